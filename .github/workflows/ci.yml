@@ -1,0 +1,58 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  schedule:
+    - cron: "17 4 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/huggingface
+          key: checkpoints-${{ hashFiles('data/catalogue.json') }}
+      - run: python start.py --torch cpu --version
+      - run: bash .ci/run
+
+  # Weekly: each lecture at the students' size, on real data, with every claim tested.
+  lecture:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        lecture:
+          - 00_start_here
+          - 01_attention
+          - 02_positional_encoding
+          - 03_relative_positions_and_rope
+          - 04_normalization
+          - 05_encoder
+          - 06_vision_transformer
+          - 07_decoder
+          - 08_translation
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python start.py --torch cpu run ${{ matrix.lecture }} --profile laptop --strict --out runs
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: ${{ matrix.lecture }}
+          path: runs

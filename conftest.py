@@ -1,0 +1,31 @@
+"""The environment of the tests, and of the kernels in which nbval runs the lectures."""
+
+import os
+import tempfile
+
+import pytest
+
+os.environ["COURSE_PROFILE"] = "smoke"
+os.environ["COURSE_UNATTENDED"] = "1"
+os.environ["COURSE_RAISE_ON_FAILED_CLAIM"] = "1"
+os.environ["COURSE_SECRET"] = "for the tests"
+os.environ["OMP_NUM_THREADS"] = "1"  # two workers share two cores
+
+# Without a mirror the tests get an empty one, so they never download a data set.
+EMPTY_MIRROR = tempfile.TemporaryDirectory(prefix="course-tests-")
+os.environ["COURSE_DATA"] = os.path.abspath(os.environ.get("COURSE_DATA") or EMPTY_MIRROR.name)
+
+
+def pytest_unconfigure():
+    EMPTY_MIRROR.cleanup()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """After a timeout nbval marks the remaining cells as expected failures. They are failures."""
+    report = yield
+    if item.path.suffix == ".ipynb" and hasattr(report, "wasxfail"):
+        del report.wasxfail
+        report.outcome = "failed"
+        report.longrepr = report.longrepr or "an earlier cell timed out"
+    return report

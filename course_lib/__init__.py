@@ -1,0 +1,27 @@
+"""The library behind the Transformers course. Importing it loads nothing heavy."""
+
+import warnings
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from course_lib.models.generation import generate
+    from course_lib.pretrained import load_pretrained, save_model
+
+__version__ = "0.1.0"
+__all__ = ["generate", "load_pretrained", "save_model"]
+
+_HOMES = {
+    "generate": "course_lib.models.generation",
+    "load_pretrained": "course_lib.pretrained",
+    "save_model": "course_lib.pretrained",
+}
+
+# tqdm asks for a widget extension whenever a notebook imports it. Our bars need none.
+warnings.filterwarnings("ignore", "IProgress not found")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'course_lib' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)

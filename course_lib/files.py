@@ -1,0 +1,23 @@
+"""Finding the course's own files, and writing files so that a crash leaves no half of one."""
+
+import os
+import uuid
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+
+
+def course_root() -> Path:
+    """The folder that holds `notebooks/` and `data/`: the checkout, or the wheel's copy of them."""
+    in_checkout = (PACKAGE.parent / "data" / "catalogue.json").is_file()
+    return PACKAGE.parent if in_checkout else PACKAGE / "_material"
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content.encode("utf-8") if isinstance(content, str) else content)
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,23 @@
+import torch
+
+from course_lib.models import Config
+from course_lib.models.config import POSITION_SCHEMES
+
+SCHEMES = list(POSITION_SCHEMES)
+
+
+def randomise(module, std=0.3):
+    """Zero biases and unit gains would hide mistakes."""
+    with torch.no_grad():
+        for parameter in module.parameters():
+            parameter.normal_(std=std)
+    return module.eval()
+
+
+def tiny(**changes):
+    sizes = {"vocab_size": 11, "width": 16, "heads": 2, "max_length": 32, "max_offset": 3}
+    return Config(**sizes | {"buckets": 8, "bucket_distance": 12} | changes)
+
+
+def close(actual, expected, tolerance=1e-5):
+    torch.testing.assert_close(actual, expected, atol=tolerance, rtol=tolerance, check_dtype=False)
