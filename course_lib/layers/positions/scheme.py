@@ -1,0 +1,69 @@
+"""The five places where position can enter a Transformer. A scheme overrides those it needs."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+
+class PositionScheme(nn.Module):
+    """On its own this is the scheme "none". A stack owns one scheme for all its layers."""
+
+    has_value_term = False  # it needs the weights, which rules out the fused kernel
+
+    def share(self, positions: "Positions") -> Tensor | None:
+        """Work that is done once a pass. The hooks find it in `positions.shared`."""
+        return None
+
+    def add_to_embeddings(self, x: Tensor, positions: "Positions") -> Tensor:
+        return x
+
+    def rotate(self, x: Tensor, positions: "Positions") -> Tensor:
+        """Applied to the new queries and the new keys, (batch, heads, length, head_width)."""
+        return x
+
+    def scale(self, head_width: int) -> float:
+        """The factor on q.k."""
+        return head_width**-0.5
+
+    def score_term(self, query: Tensor, key: Tensor, positions: "Positions") -> Tensor | None:
+        """Added to the scores after they are scaled, (batch, heads, queries, keys)."""
+        return None
+
+    def value_term(self, weights: Tensor, positions: "Positions") -> Tensor:
+        """Added to the heads' outputs, if `has_value_term`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Positions:
+    """Where the tokens of one pass stand. The batch dimension is 1 unless there is padding."""
+
+    scheme: PositionScheme
+    query: Tensor  # (batch, queries): the new tokens
+    key: Tensor  # (batch, keys): the cached tokens, then the new ones
+    shared: Tensor | None = None
+    layer: int = 0
+
+    def offsets(self) -> Tensor:
+        """Key position minus query position, (batch, queries, keys)."""
+        return self.key[:, None, :] - self.query[:, :, None]
+
+
+def count_positions(
+    scheme: PositionScheme,
+    queries: int,
+    keys: int | None = None,
+    padding: Tensor | None = None,
+    device: torch.device | None = None,
+) -> Positions:
+    """Number the tokens from 0. Padding is not counted, so it moves no real token."""
+    keys = queries if keys is None else keys
+    key = torch.arange(keys, device=device)[None]
+    if padding is not None:
+        key = torch.where(padding, padding.cumsum(dim=1) - 1, key)
+    query = key[:, keys - queries :]
+    return Positions(scheme, query, key, shared=scheme.share(Positions(scheme, query, key)))
+
+
+NO_POSITIONS = count_positions(PositionScheme(), 0)
