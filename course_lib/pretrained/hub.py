@@ -1,0 +1,79 @@
+"""Finding a checkpoint's folder: as given, in the mirror, in the hub's cache, or by download."""
+
+import os
+import re
+from pathlib import Path
+
+import requests
+
+from course_lib.datasets.download import mirror
+from course_lib.errors import CourseError, Unavailable
+from course_lib.progress import UNATTENDED
+
+FILES = [
+    "config.json",
+    "generation_config.json",
+    "preprocessor_config.json",
+    "model*.safetensors",
+    "model.safetensors.index.json",
+    "tokenizer*.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+    "vocab.*",
+    "merges.txt",
+]
+CONNECT_SECONDS = 4
+
+
+def mirror_path(folder: Path, name: str) -> Path:
+    return folder / "checkpoints" / name.replace("/", "--")
+
+
+def has_model(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and any(folder.glob("model*.safetensors"))
+
+
+def find_local(name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    if (folder := mirror()) and has_model(mirror_path(folder, name)):
+        return mirror_path(folder, name)
+    config = try_to_load_from_cache(name, "config.json")
+    if isinstance(config, str) and has_model(Path(config).parent):
+        return Path(config).parent
+    return None
+
+
+def locate(name_or_folder: str | os.PathLike[str], *, tokenizer: bool = False) -> Path:
+    """With `tokenizer`, a cached copy counts only if the tokenizer's files came with it."""
+    name = os.fspath(name_or_folder)
+    if Path(name).expanduser().is_dir():
+        return Path(name).expanduser()
+    if not isinstance(name_or_folder, str) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
+        raise CourseError(f"'{name}' is neither a folder nor a hub name such as owner/model.")
+    folder = find_local(name)
+    if folder and (
+        not tokenizer or any(folder.glob("vocab.*")) or any(folder.glob("tokenizer.json"))
+    ):
+        return folder
+    return download(name)
+
+
+def download(name: str) -> Path:
+    from huggingface_hub import constants, hf_hub_url, snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
+
+    remedy = "check the name and the network, or give a folder."
+    if constants.HF_HUB_OFFLINE:
+        raise Unavailable(f"{name} is not on this machine and HF_HUB_OFFLINE is set: unset it.")
+    if os.environ.get(UNATTENDED):
+        disable_progress_bars()
+    try:
+        # The hub's own client retries for minutes, and a lecture must know within seconds.
+        patience = min(constants.HF_HUB_ETAG_TIMEOUT, 300)
+        requests.head(hf_hub_url(name, "config.json"), timeout=(CONNECT_SECONDS, patience))
+        return Path(snapshot_download(name, allow_patterns=FILES))
+    except Exception as error:  # the client's errors come from several libraries
+        raise Unavailable(
+            f"{name} is no folder, and could not be downloaded ({type(error).__name__}): {remedy}"
+        ) from error

@@ -1,0 +1,137 @@
+"""Reading a checkpoint strictly: whatever we do not understand is an error."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from course_lib.errors import CourseError
+
+ACTIVATIONS = {
+    "relu": "relu",
+    "gelu": "gelu",
+    "gelu_new": "gelu_tanh",
+    "gelu_pytorch_tanh": "gelu_tanh",
+    "silu": "silu",
+    "swish": "silu",
+}
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise CourseError(
+            f"Cannot read {path} ({error}): is this a checkpoint's folder?"
+        ) from error
+    if not isinstance(content, dict):
+        raise CourseError(f"{path} holds no JSON object: is this a checkpoint's folder?")
+    return content
+
+
+class Settings(dict[str, Any]):
+    """A checkpoint's config.json."""
+
+    def __missing__(self, name: str) -> Any:
+        raise CourseError(f"The checkpoint's config.json lacks '{name}': save the model again.")
+
+    def expect(self, **supported: Any) -> None:
+        """Refuse options that would change what the model computes, and that we do not build."""
+        for name, value in supported.items():
+            found = self.get(name)
+            if found is not None and found != value and (found or value):
+                raise CourseError(
+                    f"The checkpoint sets {name}={found!r}, and only {value!r} is supported: "
+                    "load this one with transformers."
+                )
+
+    def special_tokens(self) -> dict[str, Any]:
+        """The config fields that generation needs."""
+        ends = self.get("eos_token_id")
+        ends = [ends] if isinstance(ends, int) else ends or []
+        pad = self.get("pad_token_id")
+        usable = pad is not None and 0 <= pad < self["vocab_size"]  # some writers put -1 for none
+        return {"end_tokens": tuple(ends), "pad_token": pad if usable else None}
+
+    def activation(self, name: str) -> str:
+        if name not in ACTIVATIONS:
+            raise CourseError(f"The activation {name!r} is not one of {', '.join(ACTIVATIONS)}.")
+        return ACTIVATIONS[name]
+
+
+class Weights:
+    """A checkpoint's tensors, renamed step by step until they are exactly our model's."""
+
+    def __init__(self, folder: Path) -> None:
+        index = folder / "model.safetensors.index.json"
+        files = (
+            set(read_json(index)["weight_map"].values())
+            if index.exists()
+            else {"model.safetensors"}
+        )
+        self.tensors: dict[str, Tensor] = {}
+        for file in sorted(files):
+            try:
+                self.tensors |= load_file(folder / file)
+            except (OSError, SafetensorError) as error:
+                raise CourseError(
+                    f"Cannot read {folder / file} ({error}): download or save it again. "
+                    "Only safetensors weights are read, never pickles."
+                ) from error
+
+    def has(self, pattern: str) -> bool:
+        return any(re.match(pattern, name) for name in self.tensors)
+
+    def rename(self, rules: dict[str, str]) -> None:
+        """Apply every rule (a regular expression and its replacement) to every name, in order."""
+        renamed: dict[str, Tensor] = {}
+        for name, tensor in self.tensors.items():
+            for pattern, replacement in rules.items():
+                name = re.sub(pattern, replacement, name)
+            if name in renamed:
+                raise CourseError(f"The checkpoint holds two weights for {name}: save it again.")
+            renamed[name] = tensor
+        self.tensors = renamed
+
+    def drop(self, pattern: str) -> None:
+        self.tensors = {n: t for n, t in self.tensors.items() if not re.match(pattern, n)}
+
+    def drop_copy(self, copy: str, original: str) -> None:
+        """Some writers store a tied weight twice. It may go only if it is the same."""
+        both = copy in self.tensors and original in self.tensors
+        if both and torch.equal(self.tensors[copy], self.tensors[original]):
+            del self.tensors[copy]
+
+    def change(self, pattern: str, function: Callable[[Tensor], Tensor]) -> None:
+        for name in [name for name in self.tensors if re.match(pattern, name)]:
+            self.tensors[name] = function(self.tensors[name])
+
+    def load_into(self, model: nn.Module) -> None:
+        wanted = model.state_dict()
+        faults = {
+            "lacks": [name for name in wanted if name not in self.tensors],
+            "has unexplained": [name for name in self.tensors if name not in wanted],
+            "has wrongly shaped": [
+                f"{name} {tuple(tensor.shape)}, not {tuple(wanted[name].shape)}"
+                for name, tensor in self.tensors.items()
+                if name in wanted and tensor.shape != wanted[name].shape
+            ],
+        }
+        found = [
+            f"{fault} weights ({len(names)}, such as {names[0]})"
+            for fault, names in faults.items()
+            if names
+        ]
+        if found:
+            raise CourseError(
+                f"The checkpoint {' and '.join(found)}: "
+                "check that its config.json and weights belong together."
+            )
+        ours = {name: tensor.float().contiguous() for name, tensor in self.tensors.items()}
+        model.load_state_dict(ours, assign=True)

@@ -1,0 +1,49 @@
+"""Vision Transformer checkpoints, with or without a classifier."""
+
+from course_lib.errors import CourseError
+from course_lib.models import Config, VisionTransformer
+from course_lib.pretrained.reading import Settings, Weights
+
+NAMES = {
+    r"^vit\.": "",
+    r"^embeddings\.cls_token": "class_token",
+    r"^embeddings\.position_embeddings": "stack.position.table.weight",
+    r"^embeddings\.patch_embeddings\.projection": "patch_embedding",
+    r"^(encoder\.layer|layers)": "stack.blocks",
+    r"^layernorm": "stack.final_norm",
+    r"^classifier": "head",
+    r"layernorm_before": "attention_norm",
+    r"layernorm_after": "feed_forward_norm",
+    r"attention\.(attention\.query|q_proj)": "attention.query",
+    r"attention\.(attention\.key|k_proj)": "attention.key",
+    r"attention\.(attention\.value|v_proj)": "attention.value",
+    r"attention\.(output\.dense|o_proj)": "attention.output",
+    r"intermediate\.dense|mlp\.fc1": "feed_forward.up",
+    r"output\.dense|mlp\.fc2": "feed_forward.down",
+}
+
+
+def build(settings: Settings, weights: Weights) -> VisionTransformer:
+    settings.expect(qkv_bias=True)
+    image_size, patch_size = settings["image_size"], settings["patch_size"]
+    if not isinstance(image_size, int) or not isinstance(patch_size, int):
+        raise CourseError("Only square images and patches are supported: use transformers.")
+    config = Config(
+        width=settings["hidden_size"],
+        layers=settings["num_hidden_layers"],
+        heads=settings["num_attention_heads"],
+        ff_width=settings["intermediate_size"],
+        activation=settings.activation(settings.get("hidden_act", "gelu")),
+        norm_eps=settings.get("layer_norm_eps", 1e-12),
+        position="learned",
+        dropout=settings.get("hidden_dropout_prob", 0.0),
+        attention_dropout=settings.get("attention_probs_dropout_prob", 0.0),
+    )
+    weights.rename(NAMES)
+    weights.drop(r"pooler\.dense\.")  # neither the hidden states nor the classifier use it
+    weights.change(r"stack\.position\.table", lambda table: table.squeeze(0))
+    weights.change(r"patch_embedding\.weight", lambda kernel: kernel.flatten(1))
+    classes = len(weights.tensors["head.weight"]) if "head.weight" in weights.tensors else None
+    return VisionTransformer(
+        config, image_size, patch_size, settings.get("num_channels", 3), classes
+    )
