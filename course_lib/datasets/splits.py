@@ -1,0 +1,19 @@
+"""What every reader returns."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True, repr=False)
+class Splits(Generic[Part]):
+    name: str
+    train: Part
+    validation: Part
+    test: Part | None = None
+    classes: tuple[str, ...] = ()
+    stand_in: bool = False  # True if this replaces data that could not be had
+
+    def __repr__(self) -> str:
+        return f"Splits({self.name!r})"

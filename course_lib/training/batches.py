@@ -1,0 +1,45 @@
+"""Turning examples into batches. A batch is a tuple of tensors."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from course_lib.datasets.vocabulary import PAD
+
+Batch = tuple[Tensor, ...]
+
+
+def device_of(model: nn.Module) -> torch.device:
+    return next(model.parameters()).device
+
+
+def move(batch: Batch, device: torch.device) -> Batch:
+    return tuple(tensor.to(device) for tensor in batch)
+
+
+def pad(sequences: Sequence[Sequence[int]]) -> Tensor:
+    """Ids of shape (batch, longest), filled up on the right with PAD."""
+    longest = max(1, *map(len, sequences))
+    return torch.tensor([[*ids, *[PAD] * (longest - len(ids))] for ids in sequences])
+
+
+def shuffled_rows(
+    count: int, batch_size: int, seed: int, lengths: Sequence[int] | None = None
+) -> Iterator[list[int]]:
+    """Row numbers for one batch after another, epoch after epoch.
+
+    Given `lengths`, a batch holds rows of similar length, so that little of it is padding.
+    """
+    if count < 1 or batch_size < 1:
+        raise ValueError(f"Cannot make batches of {batch_size} from {count} examples.")
+    generator = torch.Generator().manual_seed(seed)
+    pool_size = 20 * batch_size  # sorting small pools, not everything, keeps the batches varied
+    while True:
+        order = torch.randperm(count, generator=generator).tolist()
+        if lengths is not None:
+            pools = [order[start : start + pool_size] for start in range(0, count, pool_size)]
+            order = [row for pool in pools for row in sorted(pool, key=lengths.__getitem__)]
+        starts = range(0, count, batch_size)
+        for index in torch.randperm(len(starts), generator=generator).tolist():
+            yield order[starts[index] : starts[index] + batch_size]

@@ -1,0 +1,69 @@
+"""How to descend: the optimizer and its learning rate at each step."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from course_lib.layers import Block
+from course_lib.layers.positions import PositionScheme
+from course_lib.training.muon import Muon
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """The rate climbs during the warm-up, then falls in a straight line."""
+
+    steps: int
+    learning_rate: float = 1e-3
+    optimizer: str = "adamw"  # or "muon": the blocks' matrices get Muon, and the rest AdamW
+    warmup: float = 0.05  # as a share of the steps
+    final_rate: float = 0.0  # as a share of the peak; 1 holds the rate constant
+    weight_decay: float = 0.01  # on the weights of linear layers only
+    position_rate: float = 1.0  # a position scheme's tables learn this many times faster
+    clip: float | None = 1.0  # the largest norm of the whole gradient
+    mixed_precision: bool = False  # bfloat16, on the machines where it is faster
+
+    def __post_init__(self) -> None:
+        if self.steps < 1 or self.learning_rate <= 0 or not 0 <= self.warmup < 1:
+            raise ValueError("A recipe needs steps >= 1, learning_rate > 0 and 0 <= warmup < 1.")
+        if self.optimizer not in ("adamw", "muon"):
+            raise ValueError(f"The optimizer must be 'adamw' or 'muon', not {self.optimizer!r}.")
+
+    def rate_factor(self, steps_done: int) -> float:
+        """The share of the peak rate that the next step uses."""
+        warmup_steps = int(self.warmup * self.steps)
+        if steps_done < warmup_steps:
+            return (steps_done + 1) / warmup_steps
+        fallen = (steps_done - warmup_steps) / (self.steps - warmup_steps)
+        return 1 - (1 - self.final_rate) * fallen
+
+
+def build_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    linear = {m.weight for m in model.modules() if isinstance(m, nn.Linear)}
+    schemes = [m for m in model.modules() if isinstance(m, PositionScheme)]
+    tables = {p for scheme in schemes for p in scheme.parameters()} - linear
+    trained = [p for p in model.parameters() if p.requires_grad]
+    optimizers: list[torch.optim.Optimizer] = []
+    if recipe.optimizer == "muon":
+        in_blocks = {p for m in model.modules() if isinstance(m, Block) for p in m.parameters()}
+        matrices = linear & in_blocks
+        if not matrices:
+            raise ValueError("Muon trains the matrices inside blocks, and this model has none.")
+        optimizers.append(
+            Muon([p for p in trained if p in matrices], recipe.learning_rate, recipe.weight_decay)
+        )
+        trained = [p for p in trained if p not in matrices]
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in trained if p in linear], "weight_decay": recipe.weight_decay},
+        {
+            "params": [p for p in trained if p in tables],
+            "lr": recipe.learning_rate * recipe.position_rate,
+        },
+        {"params": [p for p in trained if p not in linear and p not in tables]},
+    ]
+    adamw = torch.optim.AdamW(
+        groups, lr=recipe.learning_rate, betas=(0.9, 0.98), weight_decay=0.0, fused=True
+    )
+    return [*optimizers, adamw]

@@ -1,0 +1,80 @@
+"""A character language model (lecture 07)."""
+
+from pathlib import Path
+
+import torch
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+
+from course_lib.datasets import Vocabulary, text
+from course_lib.errors import CourseError
+from course_lib.models import Config, LanguageModel
+from course_lib.training import Recipe, next_token, train
+from course_lib.training.recipes.plan import Plan, Trained
+
+
+def plan(profile: str, vocab_size: int) -> Plan:
+    """The config's `max_length` is the length of a training window. `full` is nanoGPT's size."""
+    width, layers, length, batch_size, steps, rate, dropout = {
+        "smoke": (32, 2, 32, 8, 20, 8e-3, 0.0),
+        "laptop": (128, 3, 128, 16, 900, 8e-3, 0.0),
+        "full": (384, 6, 256, 64, 2000, 2e-3, 0.2),
+    }[profile]
+    config = Config(
+        vocab_size=vocab_size,
+        width=width,
+        layers=layers,
+        ff_width=3 * width,
+        bias=False,
+        position="rope_half",
+        max_length=length,
+        dropout=dropout,
+    )
+    recipe = Recipe(
+        steps=steps, learning_rate=rate, optimizer="muon", weight_decay=0.1, mixed_precision=True
+    )
+    return Plan(config, recipe, batch_size)
+
+
+def as_tokenizer(vocabulary: Vocabulary) -> Tokenizer:
+    """The characters in the format that a translation model's pieces are saved in too."""
+    ids = {token: index for index, token in enumerate(vocabulary.tokens)}
+    tokenizer = Tokenizer(models.WordLevel(ids, unk_token="<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(r"[\s\S]"), "isolated")
+    tokenizer.decoder = decoders.Fuse()
+    return tokenizer
+
+
+def run(data: str | None, profile: str, device: torch.device, seed: int) -> Trained:
+    corpus = (
+        text.tiny_shakespeare()
+        if data in (None, "tiny_shakespeare")
+        else text.from_file(Path(str(data)))
+    )
+    vocabulary = Vocabulary(corpus.train)
+    chosen = plan(profile, len(vocabulary))
+    length, size = chosen.config.max_length, len(corpus.train) + len(corpus.validation)
+    if size < 10 * length:
+        raise CourseError(
+            f"{corpus.name} has {size} characters: the {profile} profile needs {10 * length} or"
+            " more."
+        )
+    ids, held_out = (
+        torch.tensor(vocabulary.encode(part)) for part in (corpus.train, corpus.validation)
+    )
+
+    torch.manual_seed(seed)
+    model = LanguageModel(chosen.config).to(device)
+    history = train(
+        model,
+        next_token.batches(ids, length, chosen.batch_size, seed),
+        next_token.loss,
+        chosen.recipe,
+        evaluate=lambda model: next_token.evaluate(model, held_out, length),
+        keep_best="loss",  # a short text is soon learnt by heart
+    )
+    metrics: dict[str, float | str] = {
+        "train_seconds": history.seconds,
+        "val_loss": min(history.curve("loss")[1]),
+        "bigram_loss": next_token.bigram_loss(ids, held_out, len(vocabulary)),
+    }
+    return Trained(model, metrics, {"tokenizer.json": as_tokenizer(vocabulary).to_str()})
