@@ -1,0 +1,29 @@
+"""The `course` command. Nothing heavy is imported until a subcommand needs it."""
+
+import sys
+from collections.abc import Sequence
+
+from course_lib.cli.parser import build_parser
+from course_lib.errors import CourseError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status 0 for success, 1 when the work ran and failed, 2 for a user's mistake."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # a Windows pipe cannot show every name
+    try:
+        arguments = build_parser().parse_args(argv)
+        return arguments.command(arguments)
+    except CourseError as error:
+        message = str(error)
+    except OSError as error:
+        message = (
+            f"Cannot use {error.filename or 'a file'} ({error.strerror or error}): check the path"
+            " and its permissions."
+        )
+    except KeyboardInterrupt:
+        print("course: interrupted", file=sys.stderr)
+        return 130
+    print(f"course: {' '.join(message.splitlines())}", file=sys.stderr)
+    return 2

@@ -1,0 +1,192 @@
+"""Each subcommand: call the library, print the result, return the exit status."""
+
+import ast
+import os
+import subprocess
+import sys
+from argparse import Namespace
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from course_lib.errors import CourseError
+from course_lib.files import PACKAGE, course_root
+
+
+def lab(arguments: Namespace) -> int:
+    from course_lib.notebooks.workspace import update_workspace
+
+    folder = course_root() / "notebooks"
+    if not arguments.in_place:
+        folder = (course_root() if course_root() == PACKAGE.parent else Path.cwd()) / "work"
+        for line in update_workspace(folder):
+            print(line, flush=True)
+    command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder}"]
+    command += ["--LabApp.default_url=/lab/tree/00_start_here.ipynb", "--LabApp.news_url=None"]
+    command += ["--no-browser"] * arguments.no_browser
+    command += [f"--port={arguments.port}"] if arguments.port else []
+    command += ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # in a container
+    # JupyterLab's kernel is the first `python` on PATH, and starts in the notebook's folder.
+    environment = {
+        **os.environ,
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
+    }
+    if os.environ.get("COURSE_DATA"):
+        environment["COURSE_DATA"] = str(Path(os.environ["COURSE_DATA"]).expanduser().resolve())
+    server = subprocess.Popen(command, env=environment)
+    while server.returncode is None:
+        with suppress(KeyboardInterrupt):  # Ctrl-C is for JupyterLab, which asks before it stops
+            server.wait()
+    return server.returncode
+
+
+def init(arguments: Namespace) -> int:
+    from course_lib.notebooks.workspace import update_workspace
+
+    print("\n".join(update_workspace(arguments.folder)) or f"{arguments.folder} is up to date")
+    return 0
+
+
+def parse_value(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def run(arguments: Namespace) -> int:
+    from course_lib.notebooks.lectures import all_lectures, find_lecture
+    from course_lib.notebooks.running import run_lectures
+
+    paths = list(dict.fromkeys(map(find_lecture, arguments.lectures))) or all_lectures()
+    parameters = {name: getattr(arguments, name) for name in ("profile", "device", "seed")}
+    parameters |= {name: parse_value(value) for name, value in arguments.p}
+    if parameters["device"] not in ("auto", "cpu"):
+        from course_lib.devices import choose_device
+
+        choose_device(parameters["device"])
+    failed = False
+    for summary in run_lectures(
+        paths, parameters, arguments.out, strict=arguments.strict, timeout=arguments.timeout
+    ):
+        claims = Counter(claim["status"] for claim in summary.claims)
+        counts = ", ".join(f"{status} {count}" for status, count in claims.items()) or "none"
+        print(
+            f"{summary.name}: {summary.status} in {summary.seconds:.0f} s, {summary.peak_mb} MB;"
+            f" claims: {counts}"
+        )
+        for line in [f"stand-in for {name}" for name in summary.stand_ins] + summary.problems:
+            print(f"    {line}")
+        sys.stdout.flush()
+        failed |= summary.status == "failed"
+    return int(failed)
+
+
+def check(arguments: Namespace) -> int:
+    from course_lib.grading.checks import unpack
+    from course_lib.grading.handout import packed_checks
+    from course_lib.grading.marking import mark_notebook
+    from course_lib.grading.reports import describe
+    from course_lib.notebooks.io import read_notebook
+
+    notebook = read_notebook(arguments.notebook)
+    packed = packed_checks(notebook)
+    if packed is None:
+        raise CourseError(
+            f"{arguments.notebook.name} has no cell that loads the checks: copy that cell from a"
+            " fresh hand-out."
+        )
+    result = mark_notebook(notebook, unpack(packed))
+    print("\n".join([*(line for mark in result.marks for line in describe(mark)), *result.notes]))
+    total = sum(mark.points for mark in result.marks)
+    print(
+        f"Visible checks: {result.score:g} of {total:g}. The grader uses other inputs of the same"
+        " kinds."
+    )
+    return int(any(mark.status != "correct" for mark in result.marks))
+
+
+def assign(arguments: Namespace) -> int:
+    from course_lib.grading import release
+    from course_lib.grading.homework import homework_folders, load_homework
+
+    homeworks = [load_homework(name) for name in arguments.homework or homework_folders()]
+    if not homeworks:
+        raise CourseError(
+            "This copy of the course has no instructor/ folder: give a homework's path."
+        )
+    for path in release.assign(homeworks, arguments.out, solutions=arguments.solutions):
+        print(f"wrote {path}")
+    return 0
+
+
+def grade(arguments: Namespace) -> int:
+    from course_lib.grading.classwork import grade_class
+    from course_lib.grading.homework import load_homework
+
+    results = grade_class(
+        load_homework(arguments.homework), arguments.submissions, arguments.out, arguments.jobs
+    )
+    statuses = Counter(result.status for result in results)
+    print(", ".join(f"{count} {status}" for status, count in statuses.items()))
+    print(f"wrote {arguments.out / 'gradebook.csv'}, and feedback beside it")
+    print(
+        "Student code ran with your rights: it could read the solutions and your files.",
+        file=sys.stderr,
+    )
+    return int("error" in statuses)
+
+
+def train(arguments: Namespace) -> int:
+    from course_lib.train_task import train_task
+
+    out, metrics = train_task(
+        arguments.task,
+        arguments.data,
+        arguments.profile,
+        arguments.device,
+        arguments.seed,
+        arguments.out,
+    )
+    for name, value in metrics.items():
+        print(f"{name}: {round(value, 4) if isinstance(value, float) else value}")
+    print(f"saved in {out}")
+    return 0
+
+
+def data_list(arguments: Namespace) -> int:
+    from course_lib.prefetch import inventory
+
+    for item in inventory():
+        print(
+            f"{item.name:38}{item.megabytes:7.1f} MB "
+            f" {'here' if item.present else 'missing':9}{item.licence}"
+        )
+    return 0
+
+
+def data_fetch(arguments: Namespace) -> int:
+    from course_lib.prefetch import prefetch
+
+    for name in prefetch(arguments.names, arguments.to):
+        print(f"ready: {name}", flush=True)
+    return 0
+
+
+def doctor(arguments: Namespace) -> int:
+    from course_lib.doctor import examine
+
+    findings = examine()
+    print("\n".join(map(str, findings)))
+    return int(any(finding.level == "fault" for finding in findings))
+
+
+def test(arguments: Namespace) -> int:
+    root = course_root()
+    if (root / "tests").is_dir():
+        return subprocess.call([sys.executable, "-m", "pytest"], cwd=root)
+    print(
+        "This copy has no test suite, so the lectures run in the smoke profile instead.", flush=True
+    )
+    return subprocess.call([sys.executable, "-m", "course_lib", "run", "--profile", "smoke"])

@@ -1,0 +1,122 @@
+"""The command line's grammar."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any, NoReturn
+
+from course_lib import __version__
+from course_lib.cli import commands
+from course_lib.errors import CourseError
+from course_lib.profiles import PROFILES
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise CourseError(f"{message}: see `{self.prog} --help`.")
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
+    return int(text)
+
+
+def seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 0 to 2^32 - 1")
+    return int(text)
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--profile",
+        choices=PROFILES,
+        default=os.environ.get("COURSE_PROFILE", "laptop"),
+        help="how large a run (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--device",
+        default=os.environ.get("COURSE_DEVICE", "auto"),
+        help="auto, cpu, cuda, cuda:N or mps",
+    )
+    parser.add_argument("--seed", type=seed, default=0, metavar="N")
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="course", description="A hands-on course on Transformers.")
+    parser.add_argument("--version", action="version", version=__version__)
+    top = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, command: Any, text: str, to: Any = top) -> argparse.ArgumentParser:
+        subparser = to.add_parser(name, help=text, description=text)
+        subparser.set_defaults(command=command)
+        return subparser
+
+    lab = add("lab", commands.lab, "open JupyterLab on your own copies of the notebooks")
+    lab.add_argument("--in-place", action="store_true", help="open the originals, for authors")
+    lab.add_argument("--no-browser", action="store_true", help="only print the address")
+    lab.add_argument("--port", type=positive)
+
+    init = add("init", commands.init, "make or refresh working copies of the notebooks")
+    init.add_argument("folder", type=Path, metavar="DIR")
+
+    run = add("run", commands.run, "execute lectures and test their claims")
+    run.add_argument(
+        "lectures", nargs="*", metavar="LECTURE", help="a number, name or path (default: all)"
+    )
+    add_run_options(run)
+    run.add_argument("--out", type=Path, default=Path("runs"), metavar="DIR", help="default: runs")
+    run.add_argument(
+        "-p",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="set a parameter of the notebook",
+    )
+    run.add_argument(
+        "--strict", action="store_true", help="also fail on a stand-in or an untested claim"
+    )
+    run.add_argument("--timeout", type=positive, metavar="SECONDS", help="the limit for one cell")
+
+    check = add("check", commands.check, "run a homework's visible checks as the grader would")
+    check.add_argument("notebook", type=Path, metavar="NOTEBOOK")
+
+    assign = add(
+        "assign", commands.assign, "prove homework sound and build the students' repository"
+    )
+    assign.add_argument(
+        "homework", nargs="*", metavar="HOMEWORK", help="a name or a folder (default: all)"
+    )
+    assign.add_argument("--out", type=Path, required=True, metavar="DIR")
+    assign.add_argument(
+        "--solutions", action="store_true", help="write worked notebooks, for after the deadline"
+    )
+
+    grade = add("grade", commands.grade, "grade a notebook, a folder or a zip")
+    grade.add_argument("homework", metavar="HOMEWORK", help="a name or a folder")
+    grade.add_argument("submissions", type=Path, metavar="SUBMISSIONS")
+    grade.add_argument("--out", type=Path, required=True, metavar="DIR")
+    grade.add_argument(
+        "--jobs", type=positive, default=1, metavar="N", help="notebooks to run at once"
+    )
+
+    train = add("train", commands.train, "run a lecture's recipe, and save the model")
+    train.add_argument("task", choices=["lm", "translate", "vit"])
+    train.add_argument("--data", metavar="NAME_OR_FILE", help="for lm, a text file of your own")
+    add_run_options(train)
+    train.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder under runs")
+
+    data = add("data", None, "show or prefetch data sets and checkpoints")
+    actions = data.add_subparsers(required=True, metavar="ACTION")
+    add("list", commands.data_list, "show what the course downloads, and what is here", actions)
+    fetch = add("fetch", commands.data_fetch, "download ahead of time", actions)
+    fetch.add_argument(
+        "names", nargs="*", metavar="NAME", help="from `course data list` (default: all)"
+    )
+    fetch.add_argument("--to", type=Path, metavar="DIR", help="write a mirror for COURSE_DATA")
+
+    add("doctor", commands.doctor, "check this machine, and say how to mend it")
+    add("test", commands.test, "run the tests")
+    return parser

@@ -1,0 +1,79 @@
+"""Saying how an output differs from the expected one, without giving the expected one away."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def difference(
+    output: Any, expected: Any, tolerance: float, what: str = "the result"
+) -> str | None:
+    """None if they agree. Structure is checked first, then shape, then type, then values."""
+    if isinstance(expected, dict | list):
+        return difference_in_parts(output, expected, tolerance, what)
+    if isinstance(expected, Tensor):
+        if not isinstance(output, Tensor):
+            return f"{what} should be a tensor, not {kind_of(output)}"
+        return difference_in_tensors(output, expected, tolerance, what)
+    if isinstance(output, Tensor) and output.numel() == 1:
+        output = output.item()
+    if isinstance(expected, int | float):
+        if not isinstance(output, int | float):
+            return f"{what} should be a number, not {kind_of(output)}"
+        margin = tolerance * (1 + abs(expected)) if isinstance(expected, float) else 0
+        close = output == expected or expected - margin <= output <= expected + margin
+        return None if close else f"{what} has the wrong value"
+    same = type(output) is type(expected) and output == expected
+    return None if same else f"{what} has the wrong value"
+
+
+def difference_in_parts(output: Any, expected: Any, tolerance: float, what: str) -> str | None:
+    if isinstance(expected, dict):
+        if not isinstance(output, dict) or set(output) != set(expected):
+            return f"{what} should have the entries {', '.join(expected)}"
+        parts = [(output[key], expected[key], key) for key in expected]
+    else:
+        if not isinstance(output, list) or len(output) != len(expected):
+            return f"{what} should be {kind_of(expected)}, not {kind_of(output)}"
+        parts = [(output[i], part, f"item {i} of {what}") for i, part in enumerate(expected)]
+    found = (difference(got, wanted, tolerance, name) for got, wanted, name in parts)
+    return next(filter(None, found), None)
+
+
+def difference_in_tensors(
+    output: Tensor, expected: Tensor, tolerance: float, what: str
+) -> str | None:
+    if output.shape != expected.shape:
+        return f"{what} has shape {tuple(output.shape)}, and should have {tuple(expected.shape)}"
+    if type_of(output) != type_of(expected):
+        return f"{what} holds {type_of(output)}, and should hold {type_of(expected)}"
+    if type_of(expected) != "floats":
+        wrong = output.to(expected.dtype) != expected
+    elif (output.double().isnan() & ~expected.isnan()).any():
+        return f"{what} contains NaN"
+    else:
+        wrong = ~torch.isclose(
+            output.double(), expected.double(), tolerance, tolerance, equal_nan=True
+        )
+    if not wrong.any():
+        return None
+    return f"{what} is wrong in {int(wrong.sum())} of its {wrong.numel()} entries"
+
+
+def type_of(tensor: Tensor) -> str:
+    if tensor.is_floating_point():
+        return "floats"
+    if tensor.is_complex():
+        return "complex numbers"
+    return "booleans" if tensor.dtype == torch.bool else "integers"
+
+
+def kind_of(value: Any) -> str:
+    if isinstance(value, list):
+        return f"a tuple or list of {len(value)}"
+    if isinstance(value, Tensor):
+        return (
+            "a single tensor" if value.numel() == 1 else f"one tensor of shape {tuple(value.shape)}"
+        )
+    return "None (is a `return` missing?)" if value is None else f"a {type(value).__name__}"

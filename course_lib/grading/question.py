@@ -1,0 +1,45 @@
+"""How an instructor describes a question."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+Case = dict[str, Any]  # the arguments of one call: tensors, numbers, strings, lists, dicts, None
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A wrong answer that students really give, and what to tell one whose output matches it."""
+
+    answer: Callable[..., Any]
+    hint: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """One function or class that the student defines under the name `name`.
+
+    `cases(rng, hidden)` yields `(situation, case)` pairs and draws only from `rng`. A situation is
+    a few words that feedback may show, such as "a row with every key masked". Each situation is
+    worth an equal share of the points, but none counts unless the first one passes.
+
+    `probe(answer, **case)` runs beside the student's code and returns plain values. By default the
+    answer is called with the case's values, in order. The judge compares the result with the
+    reference's, or, if there is a `verdict(output, **case)`, asks that: it returns None for a good
+    output, and otherwise a fixed sentence that says what is wrong. The source of `probe` and
+    `verdict` travels in the hand-out, so each must stand alone, using only `torch` and `math`.
+    """
+
+    name: str
+    cases: Callable[[torch.Generator, bool], Iterable[tuple[str, Case]]]
+    reference: Callable[..., Any]
+    points: float = 1
+    mistakes: Sequence[Mistake] = ()
+    alternatives: Sequence[Callable[..., Any]] = ()  # correct answers written another way
+    forbidden: Sequence[str] = ()  # dotted names of functions, or of modules whose forward it is
+    probe: Callable[..., Any] | None = None
+    verdict: Callable[..., str | None] | None = None
+    tolerance: float = 1e-4  # absolute and relative
+    seconds: int = 30  # for all its cases together

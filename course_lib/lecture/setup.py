@@ -1,0 +1,119 @@
+"""One run of a lecture: its profile, device and seed, and the data that it could get."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy
+import torch
+
+from course_lib import plots
+from course_lib.datasets import Splits, images, sentences, text, translation
+from course_lib.devices import choose_device
+from course_lib.errors import CourseError, Unavailable
+from course_lib.grading.checks import check
+from course_lib.grading.key import make_key
+from course_lib.lecture import checkpoints
+from course_lib.lecture.claims import state_claim
+from course_lib.lecture.exercises import EXERCISES
+from course_lib.lecture.quiz import Quiz
+from course_lib.notices import Notice
+from course_lib.profiles import check_profile
+
+Size = TypeVar("Size")
+Reader = Callable[[], Splits[Any]]
+
+DATASETS: dict[str, tuple[Reader, Reader]] = {  # the real thing, and its stand-in
+    "sst2": (sentences.sst2, sentences.docstrings),
+    "tiny_shakespeare": (text.tiny_shakespeare, text.python_manual),
+    "fashion_mnist": (images.fashion_mnist, images.digits),
+    "multi30k": (translation.multi30k, translation.grammar),
+}
+
+
+class Lecture:
+    def __init__(self, profile: str, device: str, seed: int) -> None:
+        check_profile(profile)
+        if not isinstance(seed, int) or not 0 <= seed < 2**32:
+            raise CourseError(f"The seed must be a whole number from 0 to 2^32 - 1, not {seed!r}.")
+        self.profile, self.device, self.seed = profile, choose_device(device), seed
+
+    def reseed(self) -> None:
+        """Call before a random experiment, so that running its cell again gives the same result."""
+        random.seed(self.seed)
+        numpy.random.seed(self.seed)
+        torch.manual_seed(self.seed)
+
+    def pick(self, *, smoke: Size, laptop: Size, full: Size) -> Size:
+        return {"smoke": smoke, "laptop": laptop, "full": full}[self.profile]
+
+    def dataset(self, name: str) -> Splits[Any]:
+        """The data set or, if it cannot be had, its stand-in under a banner."""
+        if name not in DATASETS:
+            raise CourseError(f"There is no data set '{name}': choose {', '.join(DATASETS)}.")
+        read, read_stand_in = DATASETS[name]
+        try:
+            return read()
+        except Unavailable as error:
+            data = read_stand_in()
+            announce_stand_in(name, data.name, str(error))
+            return data
+
+    def checkpoint(self, name: str) -> checkpoints.Checkpoint:
+        """A published model on the lecture's device, with its tokenizer, or else a stand-in."""
+        try:
+            found = checkpoints.load(name, smallest=self.profile == "smoke")
+        except Unavailable as error:
+            found = checkpoints.random_stand_in(name)
+            announce_stand_in(name, found.name, str(error))
+        found.model.to(self.device)
+        return found
+
+    def claim(
+        self,
+        sentence: str,
+        condition: Any,
+        figures: Mapping[str, Any],
+        *,
+        trained: bool = False,
+        needs: Sequence[Splits[Any] | checkpoints.Checkpoint] = (),
+    ) -> None:
+        """State a conclusion, with the condition that tests it and the figures behind it.
+
+        A claim about a model `trained` here is not tested in the smoke profile, and no claim is
+        tested when something that it `needs` was replaced.
+        """
+        excuses = [f"this run used {item.name} instead" for item in needs if item.stand_in]
+        if trained and self.profile == "smoke":
+            excuses.append("the smoke profile trains too briefly")
+        state_claim(sentence, condition, figures, excuses[0] if excuses else None)
+
+    def check(self, exercise: str, answer: Any) -> Notice:
+        """Try the answer to one of the lecture's exercises."""
+        if exercise not in EXERCISES:
+            raise CourseError(f"There is no exercise '{exercise}': check the name's spelling.")
+        return check(make_key(EXERCISES[exercise]), answer)
+
+    def quiz(self, topic: str) -> Quiz:
+        return Quiz(topic)
+
+
+def announce_stand_in(name: str, replacement: str, reason: str) -> None:
+    lines = [
+        reason,
+        "The code runs all the same, but the text describes the real thing: expect other numbers, "
+        "and do not compare them with published ones.",
+    ]
+    Notice(
+        "warning", f"Stand-in: {replacement} in place of {name}", lines, {"stand_in": name}
+    ).show()
+
+
+def start(profile: str = "laptop", device: str = "auto", seed: int = 0) -> Lecture:
+    """Seed everything, and set the course's style for plots and printed tensors."""
+    lecture = Lecture(profile, device, seed)
+    lecture.reseed()
+    plots.use_style()
+    torch.set_printoptions(precision=3, sci_mode=False, linewidth=100)
+    print(f"profile {profile}, device {lecture.device}, seed {seed}")
+    return lecture

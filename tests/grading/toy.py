@@ -1,0 +1,73 @@
+"""A two-question homework, written to a folder outside the course."""
+
+import nbformat
+
+from course_lib.notebooks.io import write_notebook
+
+QUESTIONS = """
+import torch
+from course_lib.grading import Mistake, Question
+
+def cases(rng, hidden):
+    yield "a vector", {"x": torch.randn(3, generator=rng)}
+    yield "a matrix", {"x": torch.randn(2, 3, generator=rng)}
+
+QUESTIONS = [
+    Question(name="double", points=2, cases=cases, reference=lambda x: 2 * x,
+             mistakes=[Mistake(lambda x: x * x, "That squares it.")]),
+    Question(name="normalise", points=4, cases=cases,
+             reference=lambda x: (x - x.logsumexp(-1, True)).exp(),
+             forbidden=["torch.softmax"],
+             mistakes=[Mistake(lambda x: x.exp() / x.exp().sum(0), "Wrong dimension.")]),
+]
+"""
+DOUBLE = (
+    "def double(x):\n    ### BEGIN SOLUTION\n    return torch.stack([x, x]).sum(0)\n    ### END"
+    " SOLUTION"
+)
+NORMALISE = (
+    "def normalise(x):\n    ### BEGIN SOLUTION\n    return x.exp() / x.exp().sum(-1,"
+    " keepdim=True)\n    ### END SOLUTION"
+)
+
+
+def marked(cell, name, **marks):
+    plain = {
+        "schema_version": 3,
+        "grade_id": name,
+        "grade": False,
+        "solution": False,
+        "locked": False,
+    }
+    cell.id, cell.metadata["nbgrader"] = name, plain | marks
+    return cell
+
+
+def write_toy(folder, questions=QUESTIONS, double=DOUBLE, text="# Toy", points=2):
+    code, markdown = nbformat.v4.new_code_cell, nbformat.v4.new_markdown_cell
+    cells = [
+        markdown(text),
+        code("import torch"),
+        marked(code(double), "double", solution=True),
+        marked(
+            code('check("double", double)'), "check_double", grade=True, locked=True, points=points
+        ),
+        marked(code(NORMALISE), "normalise", solution=True),
+        marked(
+            code('check("normalise", normalise)'),
+            "check_normalise",
+            grade=True,
+            locked=True,
+            points=4,
+        ),
+        marked(
+            markdown("Because the weights must sum to one."),
+            "why",
+            grade=True,
+            solution=True,
+            points=1,
+        ),
+    ]
+    write_notebook(nbformat.v4.new_notebook(cells=cells), folder / "toy" / "toy.ipynb")
+    (folder / "toy" / "questions.py").write_text(questions, encoding="utf-8")
+    return folder / "toy"

@@ -1,0 +1,106 @@
+import pytest
+import torch
+
+from course_lib.errors import CourseError, Unavailable
+from course_lib.grading.key import make_key
+from course_lib.grading.validation import question_faults
+from course_lib.lecture import Lecture, checkpoints
+from course_lib.lecture.claims import RAISE_ON_FAILURE, ClaimFailed
+from course_lib.lecture.exercises import EXERCISES
+from course_lib.lecture.quiz import Quiz, read_quizzes
+from course_lib.notices import Notice
+from course_lib.progress import NotebookLine
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    notices = []
+    monkeypatch.setattr(Notice, "show", lambda self: notices.append(self))
+    return notices
+
+
+def test_a_claim_shows_sentence_condition_and_figures(shown):
+    gap = torch.tensor(0.123456)
+    Lecture("laptop", "cpu", 0).claim("It is small.", gap < 1, {"gap": gap})
+    assert shown[0].record == {
+        "claim": {"text": "It is small.", "status": "holds", "figures": {"gap": 0.1235}}
+    }
+    assert "gap &lt; 1" in shown[0]._repr_html_()
+
+
+def test_a_failed_claim_stops_the_tests_but_not_a_student(shown, monkeypatch):
+    lecture = Lecture("laptop", "cpu", 0)
+    with pytest.raises(ClaimFailed):
+        lecture.claim("Wrong.", False, {"n": float("nan")})
+    monkeypatch.delenv(RAISE_ON_FAILURE)
+    lecture.claim("Wrong.", False, {"n": 1})
+    assert [notice.record["claim"]["status"] for notice in shown] == ["fails", "fails"]
+
+
+@pytest.mark.parametrize("condition", [0.3, [True], "yes", torch.ones(2) > 0, None])
+def test_a_condition_must_be_one_boolean(condition):
+    with pytest.raises(TypeError, match="one True or False"):
+        Lecture("laptop", "cpu", 0).claim("Vague.", condition, {"n": 1})
+
+
+def test_claims_without_support_are_not_tested(shown, tmp_path, monkeypatch):
+    monkeypatch.setenv("COURSE_DATA", str(tmp_path))
+    Lecture("smoke", "cpu", 0).claim("Trained.", True, {"n": 1}, trained=True)
+    lecture = Lecture("laptop", "cpu", 0)
+    lecture.claim("On real data.", True, {"n": 1}, needs=[lecture.dataset("sst2")])
+    trained, banner, on_data = shown
+    assert banner.record == {"stand_in": "sst2"}
+    assert trained.record["claim"]["status"] == on_data.record["claim"]["status"] == "not tested"
+
+
+def test_a_corrupt_file_gets_no_stand_in(tmp_path, monkeypatch):
+    (tmp_path / "sst2").mkdir()
+    (tmp_path / "sst2" / "stsa.binary.train").write_bytes(b"<html>")
+    monkeypatch.setenv("COURSE_DATA", str(tmp_path))
+    with pytest.raises(CourseError, match="corrupt"):
+        Lecture("laptop", "cpu", 0).dataset("sst2")
+
+
+@pytest.mark.parametrize("name", checkpoints.FAMILY)
+def test_every_checkpoint_has_a_stand_in(name, shown, monkeypatch):
+    def no_hub(*arguments, **options):
+        raise Unavailable("no network")
+
+    monkeypatch.setattr(checkpoints, "locate", no_hub)
+    found = Lecture("laptop", "cpu", 0).checkpoint(name)
+    assert found.stand_in and shown[0].record == {"stand_in": name}
+    if found.tokenizer is not None:
+        ids = found.tokenizer("the class").input_ids
+        assert (
+            "the class" in found.tokenizer.decode(ids) and max(ids) < found.model.config.vocab_size
+        )
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_each_known_mistake_in_an_exercise_draws_its_hint(name):
+    assert list(question_faults(EXERCISES[name], make_key(EXERCISES[name]))) == []
+
+
+@pytest.mark.parametrize("topic", read_quizzes())
+def test_a_quiz_has_one_right_choice_an_item(topic):
+    quiz = Quiz(topic)
+    assert quiz._repr_html_().count("✓ Right.") == len(quiz.items) > 1
+
+
+def test_a_progress_bar_is_rewritten_in_place_and_erased(monkeypatch):
+    outputs = []
+
+    class Handle:
+        def __init__(self, bundle, **options):
+            outputs.append(bundle)
+
+        def update(self, bundle, raw):
+            outputs[0] = bundle
+
+    monkeypatch.setattr("IPython.display.display", Handle)
+    line = NotebookLine()
+    for text in ("\r10%", "\r20%", "\n"):
+        line.write(text)
+    assert outputs == [{"text/plain": "20%"}]
+    line.erase()
+    assert outputs == [{"text/plain": ""}]
