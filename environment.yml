@@ -9,7 +9,6 @@ dependencies:
   - executing>=2.1
   - huggingface_hub>=1.0
   - hypothesis>=6.100
-  - import-linter>=2.1
   - ipykernel>=6.29
   - ipython>=8.20
   - jupyter_client>=8.6
@@ -38,4 +37,5 @@ dependencies:
   - transformers>=5.0
   - pip
   - pip:
+      - import-linter>=2.1
       - -e .
