@@ -48,8 +48,9 @@ def quiet_transformers() -> Any:
 
 def open_folder(name: str, folder: Path, stand_in: bool) -> Checkpoint:
     model = load_pretrained(folder).requires_grad_(False)
+    transformers = quiet_transformers()  # lectures go on to load its version, to compare
     reads_text = not hasattr(model, "patch_embedding")
-    tokenizer = quiet_transformers().AutoTokenizer.from_pretrained(folder) if reads_text else None
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder) if reads_text else None
     return Checkpoint(name, folder, model, tokenizer, stand_in)
 
 

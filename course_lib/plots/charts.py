@@ -156,15 +156,11 @@ def scatter(
 
 
 def pictures(
-    axes: Sequence[Axes], images: Any, titles: Sequence[str] = (), overlays: Any = None
+    axes: Sequence[Axes], images: Any, titles: Sequence[str] = ()
 ) -> None:
-    """Images (channels, height, width) in [0, 1]. A coarse overlay lights up where it is high."""
+    """Images (channels, height, width) in [0, 1]."""
     for index, (ax, image) in enumerate(zip(axes, images, strict=True)):
         pixels = as_array(image).transpose(1, 2, 0).clip(0, 1)
-        if overlays is not None and overlays[index] is not None:
-            light = as_array(overlays[index])
-            light = numpy.kron(light / light.max(), numpy.ones((len(pixels) // len(light),) * 2))
-            pixels = pixels * (0.12 + 0.88 * light[..., None])
         ax.imshow(
             pixels if pixels.shape[-1] == 3 else pixels[..., 0], cmap="gray_r", vmin=0, vmax=1
         )

@@ -1,0 +1,465 @@
+"""Homework 5: cases, reference answers and known mistakes."""
+
+import math
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from course_lib.grading import Question
+from course_lib.grading.authoring import mistakes, normal, random_state, sizes
+from course_lib.layers import FeedForward, Mask, MultiHeadAttention
+
+# 1. A mask for a prefix
+
+
+def prefix_cases(rng, hidden):
+    length = sizes(rng, 1, 6, 12 if hidden else 6)[0]
+    yield (
+        "prefixes of different lengths",
+        {"prefix_lengths": torch.tensor(sizes(rng, 3, 2, length - 1)), "length": length},
+    )
+    yield (
+        "an empty prefix and a full one",
+        {"prefix_lengths": torch.tensor([0, length]), "length": length},
+    )
+
+
+def prefix_mask(prefix_lengths, length, bug=None):
+    masks = torch.ones(len(prefix_lengths), length, length, dtype=torch.bool).tril()
+    for mask, n in zip(masks, prefix_lengths.tolist(), strict=True):
+        if bug == "rows":
+            mask[:n] = True
+        elif bug != "causal":
+            mask[:, : n + (bug == "one more")] = True
+    return masks
+
+
+def prefix_mask_by_horizon(prefix_lengths, length):
+    horizon = torch.maximum(torch.arange(length) + 1, prefix_lengths[:, None])
+    return torch.arange(length) < horizon[..., None]
+
+
+PREFIX_MASK = Question(
+    name="prefix_mask",
+    points=2,
+    cases=prefix_cases,
+    reference=prefix_mask,
+    alternatives=[prefix_mask_by_horizon],
+    mistakes=mistakes(
+        prefix_mask,
+        {
+            "rows": (
+                "Your prefix can see the target, which leaks it to every later layer. Open columns,"
+                " not rows."
+            ),
+            "one more": "A prefix of length n ends at position n - 1.",
+            "causal": "That is the plain causal mask. Within the prefix, tokens also see ahead.",
+        },
+    ),
+)
+
+# 2. Min-p sampling
+
+
+def min_p_cases(rng, hidden):
+    count = 40 if hidden else 16
+
+    def case(rows, temperature):
+        steepness = torch.tensor([[0.25], [0.9], [0.5]])[:rows]
+        logits = -steepness * torch.stack(
+            [torch.randperm(count, generator=rng) for _ in range(rows)]
+        )
+        return {
+            "logits": logits + 0.02 * torch.rand(rows, count, generator=rng),
+            "min_p": 0.2,
+            "temperature": temperature,
+        }
+
+    yield "one row", case(1, 1.0)
+    yield "several rows", case(3, 1.0)
+    yield "a temperature", case(1, 2.0)
+
+
+def min_p_probabilities(logits, min_p, temperature, bug=None):
+    before = (logits / (1 if bug == "cut first" else temperature)).softmax(-1)
+    top = {"absolute": 1, "whole batch": before.max()}.get(bug, before.amax(-1, True))
+    keep = before >= min_p * top
+    if bug == "not renormalised":
+        return before * keep
+    return torch.where(keep, logits / temperature, -math.inf).softmax(-1)
+
+
+def min_p_on_logits(logits, min_p, temperature):
+    gaps = (logits - logits.max(-1, keepdim=True).values) / temperature
+    return F.normalize(gaps.exp() * (gaps >= math.log(min_p)), p=1, dim=-1)
+
+
+MIN_P = Question(
+    name="min_p_probabilities",
+    points=3,
+    cases=min_p_cases,
+    reference=min_p_probabilities,
+    alternatives=[min_p_on_logits],
+    mistakes=mistakes(
+        min_p_probabilities,
+        {
+            "absolute": "The threshold is relative to the likeliest token's probability.",
+            "whole batch": "Each row has its own likeliest token.",
+            "not renormalised": "What remains must sum to 1 again.",
+            "cut first": "The temperature comes before the cut.",
+        },
+    ),
+)
+
+# 3. A cache that drifts
+
+
+def decode_cases(rng, hidden):
+    width = sizes(rng, 1, 4, 8 if hidden else 4)[0]
+
+    def case(chunks, positions=True):
+        return {
+            "x": normal(rng, sum(chunks), width),
+            "chunks": chunks,
+            "table": normal(rng, 16, width) * positions,
+            "matrices": normal(rng, 3, width, width) / 2,
+        }
+
+    yield "two calls and a table of zeros", case([3, 1], positions=False)
+    yield "two calls and a table of zeros", case(sizes(rng, 2, 2, 4), positions=False)
+    yield "many calls and a table of zeros", case([1] * 5, positions=False)
+    yield "two calls", case([2, 1])
+    yield "uneven pieces", case(sizes(rng, 4, 1, 4))
+
+
+def decode_probe(answer, x, chunks, table, matrices):
+    cache, outputs = None, []
+    for piece in x.split(chunks):
+        output, cache = answer(piece, cache, table, *matrices)
+        outputs.append(output)
+    return torch.cat(outputs)
+
+
+def decode(x, cache, table, w_q, w_k, w_v, bug=None):
+    old = x[:0] if cache is None else cache
+    start = 0 if bug == "position 0" else len(old)
+    new = x + table[start:][: len(x)]
+    everything = torch.vstack([old, new])
+    first = {"top left": 0, "no mask": len(everything) if len(old) else 0}.get(bug, len(old))
+    future = torch.arange(len(everything)) > first + torch.arange(len(x))[:, None]
+    logits = (new @ w_q) @ (everything @ w_k).T / math.sqrt(w_q.shape[1])
+    result = logits.masked_fill(future, -math.inf).softmax(-1) @ everything @ w_v
+    return result, new if bug == "forgets" else everything
+
+
+def decode_token_by_token(x, cache, table, w_q, w_k, w_v):
+    keys, values = cache or ([], [])
+    outputs = []
+    for token in x:
+        token = token + table[len(keys)]
+        keys, values = [*keys, token @ w_k], [*values, token @ w_v]
+        outputs.append(
+            F.scaled_dot_product_attention(
+                (token @ w_q)[None], torch.stack(keys), torch.stack(values)
+            )
+        )
+    return torch.cat(outputs), (keys, values)
+
+
+DECODE = Question(
+    name="decode",
+    points=4,
+    cases=decode_cases,
+    probe=decode_probe,
+    reference=decode,
+    alternatives=[decode_token_by_token],
+    forbidden=["course_lib.layers.causal_mask"],
+    mistakes=mistakes(
+        decode,
+        {
+            "top left": (
+                "Your mask takes the first new token for token 0, so it sees only the oldest key."
+            ),
+            "no mask": (
+                "When several new tokens come at once, they still must not see one another's"
+                " future."
+            ),
+            "position 0": "Every call starts counting positions from 0 again.",
+            "forgets": "The cache that you return holds only the latest call's tokens.",
+        },
+    ),
+)
+
+# 4. A rolling cache
+
+
+def rolling_cases(rng, hidden):
+    window, width = sizes(rng, 2, 3, 7 if hidden else 4)
+    for situation, part in [
+        ("a full buffer", "late"),
+        ("the first steps", "early"),
+        ("the stored rows", "rows"),
+    ]:
+        yield (
+            situation,
+            {"part": part, "window": window, "tokens": normal(rng, 2 * window + 2, 3, width)},
+        )
+
+
+def rolling_probe(answer, part, window, tokens):
+    cache = answer(window, tokens.shape[-1])
+    outputs = torch.stack([cache.step(*token).clone() for token in tokens])
+    if part == "rows":
+        return {"self.keys": cache.keys, "self.values": cache.values}
+    return outputs[window:] if part == "late" else outputs[:window]
+
+
+class RollingCache:
+    def __init__(self, window, width, bug=None):
+        self.keys, self.values = torch.zeros(2, window, width)
+        self.t, self.window, self.bug = 0, window, bug
+
+    def store(self, key, value):
+        slot = min(self.t, self.window - 1) if self.bug == "last row" else self.t % self.window
+        self.keys[slot], self.values[slot] = key, value
+        self.t += 1
+
+    def step(self, query, key, value):
+        if self.bug != "too late":
+            self.store(key, value)
+        filled = {"zeros": self.window, "wraps": (self.t - 1) % self.window + 1}.get(
+            self.bug, self.t
+        )
+        logits = torch.mv(self.keys, query) / (1 if self.bug == "unscaled" else len(key) ** 0.5)
+        result = logits[:filled].softmax(0) @ self.values[:filled]
+        if self.bug == "too late":
+            self.store(key, value)
+        return result
+
+
+class RollingByMask(RollingCache):
+    def step(self, query, key, value):
+        self.store(key, value)
+        used = torch.arange(self.window)[None] < self.t
+        return F.scaled_dot_product_attention(query[None], self.keys, self.values, used)[0]
+
+
+ROLLING_CACHE = Question(
+    name="RollingCache",
+    points=4,
+    cases=rolling_cases,
+    probe=rolling_probe,
+    reference=RollingCache,
+    alternatives=[RollingByMask],
+    mistakes=mistakes(
+        RollingCache,
+        {
+            "zeros": "Rows that are still empty get a score of 0, and so they get weight.",
+            "too late": "A token attends to itself, so store it before you attend.",
+            "wraps": "Once the buffer has wrapped round, all of its rows are in use.",
+            "last row": "You keep overwriting one row. The oldest token is the one to go.",
+            "unscaled": "The scores need the usual division by a square root.",
+        },
+    ),
+)
+
+# 5. The decoder block of 2017
+
+
+def block_cases(rng, hidden):
+    shape = [6, 3, 7] if hidden else [4, 2, 5]
+    n, m = sizes(rng, 2, 3, 7 if hidden else 4)
+    for situation, source, short in [
+        ("equal lengths", n, n),
+        ("unequal lengths", m, m),
+        ("a padded source", n, 2),
+    ]:
+        yield (
+            situation,
+            {
+                "sizes": shape,
+                "state": random_state(rng, DecoderBlock(*shape)),
+                "x": normal(rng, 2, n, shape[0]),
+                "memory": 2 * normal(rng, 2, source, shape[0]),
+                "padding": torch.arange(source) < torch.tensor([[source], [short]]),
+            },
+        )
+
+
+def block_probe(answer, sizes, state, x, memory, padding):
+    block = answer(*sizes)
+    block.load_state_dict(state)
+    return block(x, memory, padding)
+
+
+class DecoderBlock(nn.Module):
+    def __init__(self, width, heads, ff_width, bug=None):
+        super().__init__()
+        self.own, self.cross = (MultiHeadAttention(width, heads) for _ in range(2))
+        self.feed_forward, self.bug = FeedForward(width, ff_width), bug
+        self.norms = nn.ModuleList([nn.LayerNorm(width) for _ in range(3)])
+
+    def forward(self, x, memory, source_padding):
+        bug = self.bug
+        on_source = Mask(
+            padding=None if bug == "no padding" else source_padding, causal=bug == "causal cross"
+        )
+        sublayers = [
+            lambda v: self.own(v, mask=Mask(causal=bug != "not causal"))[0],
+            lambda v: self.cross(
+                *((memory, v) if bug == "swapped" else (v, memory)), mask=on_source
+            )[0],
+            self.feed_forward,
+        ]
+        for f, norm in zip(sublayers, self.norms, strict=True):
+            x = x + f(norm(x)) if bug == "pre-norm" else norm(f(x) + x)
+        return x
+
+
+class BlockWithMatrices(DecoderBlock):
+    def forward(self, x, memory, source_padding):
+        past = torch.ones(1, 1, x.shape[1], x.shape[1]).tril().bool()
+        a = self.norms[0](x + self.own(x, x, mask=Mask(pairs=past), need_weights=True)[0])
+        b = self.norms[1](
+            a + self.cross(a, memory, mask=Mask(pairs=source_padding[:, None, None]))[0]
+        )
+        return self.norms[2](self.feed_forward(b) + b)
+
+
+DECODER_BLOCK = Question(
+    name="DecoderBlock",
+    points=4,
+    cases=block_cases,
+    probe=block_probe,
+    reference=DecoderBlock,
+    alternatives=[BlockWithMatrices],
+    forbidden=["course_lib.layers.Block", "torch.nn.TransformerDecoderLayer"],
+    mistakes=mistakes(
+        DecoderBlock,
+        {
+            "pre-norm": "That is pre-norm. Here each norm comes after its addition.",
+            "not causal": "The self-attention can see later target tokens.",
+            "causal cross": "Cross-attention may see the whole source. It needs no causal mask.",
+            "swapped": "In cross-attention the queries come from the target.",
+            "no padding": "The source's padding never reaches the cross-attention.",
+        },
+    ),
+)
+
+# 6. Train a translator
+
+
+def translator_cases(rng, hidden):
+    numbers = torch.randperm(8**5, generator=rng)[:1200]
+    sentences = (numbers[:, None] // 8 ** torch.arange(5) % 8).to(torch.int8)
+    dictionary = torch.randperm(8, generator=rng).to(torch.int8)
+    source, new = sentences[:1000], sentences[1000:]
+    data = {"source": source, "target": dictionary[source.long()].flip(1), "new": new}
+    yield "200 steps", data | {"steps": 200, "unit": "words", "needed": 0.6}
+    yield "120 steps", data | {"steps": 120, "unit": "sentences", "needed": 0.8}
+
+
+def translator_probe(answer, source, target, new, steps, unit, needed):
+    source, target, new = source.long(), target.long(), new.long()
+    student = answer()
+
+    def effect(change_source, change_target):
+        """How far each position's logits move."""
+        with torch.no_grad():
+            usual = student.eval()(source[:64], target[:64])
+            other = student(change_source(source[:64]), change_target(target[:64]))
+        return (usual - other).abs().amax(dim=(0, 2))
+
+    last_word = effect(torch.clone, lambda t: torch.cat([t[:, :-1], (t[:, -1:] + 1) % 8], 1))
+    third_word = effect(torch.clone, lambda t: torch.cat([t[:, :2], (t[:, 2:] + 1) % 8], 1))
+    report = {"sees itself": last_word[-1], "sees ahead": third_word[:2].max()}
+    if max(report.values()) > 1e-4:
+        return report
+
+    chosen = student.train().make_optimizer()
+    for step in range(steps):
+        rows = (32 * step + torch.arange(32)) % len(source)
+        logits = student(source[rows], target[rows])
+        chosen.zero_grad()
+        torch.nn.functional.cross_entropy(logits.transpose(1, 2), target[rows]).backward()
+        chosen.step()
+
+    report["order"] = effect(lambda s: s.roll(1, 1), torch.clone).max()
+    written = torch.zeros_like(new)
+    with torch.no_grad():
+        for i in range(5):
+            written[:, i] = student(new, written)[:, i].argmax(dim=-1)
+    return report | {"written": written}
+
+
+def translator_verdict(output, source, target, new, steps, unit, needed):
+    if output["sees ahead"] > 1e-4:
+        return "a prediction depends on later words of the target"
+    if output["sees itself"] > 1e-4:
+        return "a prediction depends on the very word that it predicts"
+    learned = torch.zeros(8, dtype=torch.long)
+    learned[source.long()] = target.long().flip(1)
+    if output["written"].shape != new.shape:
+        return "the translations have the wrong shape"
+    right = output["written"] == learned[new.long()].flip(1)
+    if (right if unit == "words" else right.all(dim=1)).float().mean() >= needed:
+        return None
+    if output["order"] < 1e-3:
+        return "too few are right, and the order of the source makes no difference to your model"
+    return f"fewer than {needed:.0%} of the {unit} are right"
+
+
+class Translator(nn.Module):
+    """One decoder block that reads the embedded source directly: the task needs no encoder."""
+
+    def __init__(self, bug=None):
+        super().__init__()
+        self.bug, self.words = bug, nn.Embedding(9, 32)
+        self.places = nn.Parameter(torch.randn(2, 5, 32))
+        self.block = DecoderBlock(32, 4, 32, "not causal" if bug == "not causal" else None)
+        self.head = nn.Linear(32, 8)
+
+    def forward(self, source, target):
+        inputs = target if self.bug == "not shifted" else F.pad(target, (1, -1), value=8)
+        memory = self.words(source) + (0 if self.bug == "no positions" else self.places[0])
+        return self.head(self.block(self.words(inputs) + self.places[1], memory, None))
+
+    def make_optimizer(self):
+        return torch.optim.Adam(self.parameters(), 1e-2, fused=True)
+
+
+class TranslatorWithoutAttention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(40, 40)
+
+    def forward(self, source, target):
+        return self.linear(F.one_hot(source, 8).flatten(1).float()).view(-1, 5, 8)
+
+    def make_optimizer(self):
+        return torch.optim.Adam(self.parameters(), 5e-2)
+
+
+TRANSLATOR = Question(
+    name="Translator",
+    points=5,
+    cases=translator_cases,
+    probe=translator_probe,
+    verdict=translator_verdict,
+    reference=Translator,
+    alternatives=[TranslatorWithoutAttention],
+    seconds=120,
+    mistakes=mistakes(
+        Translator,
+        {
+            "not shifted": "Shift the target one place to the right before the decoder reads it.",
+            "not causal": "The decoder's self-attention needs a causal mask.",
+            "no positions": (
+                "To reverse a sentence, the model must know where each source word stands."
+            ),
+        },
+    ),
+)
+
+QUESTIONS = [PREFIX_MASK, MIN_P, DECODE, ROLLING_CACHE, DECODER_BLOCK, TRANSLATOR]
