@@ -155,9 +155,7 @@ def scatter(
         ax.legend()
 
 
-def pictures(
-    axes: Sequence[Axes], images: Any, titles: Sequence[str] = ()
-) -> None:
+def pictures(axes: Sequence[Axes], images: Any, titles: Sequence[str] = ()) -> None:
     """Images (channels, height, width) in [0, 1]."""
     for index, (ax, image) in enumerate(zip(axes, images, strict=True)):
         pixels = as_array(image).transpose(1, 2, 0).clip(0, 1)

@@ -235,7 +235,9 @@ def batch_norm_probe(answer, part, x, padding, state):
         return y
     if part == "running":
         y = module(2 * x, padding)
-    return {"the output": y, "running_mean": module.running_mean, "running_var": module.running_var}
+    buffers = {"running_mean": module.running_mean, "running_var": module.running_var}
+    recorded = any(buffer.requires_grad for buffer in buffers.values())
+    return {"the output": y, **buffers, "the buffers' requires_grad": recorded}
 
 
 class MaskedBatchNorm(nn.Module):
@@ -258,8 +260,9 @@ class MaskedBatchNorm(nn.Module):
         mean, variance, n = self.statistics(x.detach() if bug == "detached" else x, real)
         if self.training:
             stored = variance if bug == "biased" else variance * n / (n - 1)
-            self.running_mean += self.step * (mean.detach() - self.running_mean)
-            self.running_var += self.step * (stored.detach() - self.running_var)
+            with torch.set_grad_enabled(bug == "recorded"):
+                self.running_mean += self.step * (mean - self.running_mean)
+                self.running_var += self.step * (stored - self.running_var)
         elif bug != "batch in eval":
             mean, variance = self.running_mean, self.running_var
         y = (x - mean) * torch.rsqrt(variance + self.eps) * self.weight + self.bias
@@ -287,6 +290,9 @@ MASKED_BATCH_NORM = Question(
             "count": "You leave padding out of the sums, but still count it when you divide.",
             "not zeroed": "The real tokens are right. The padded positions should come out as 0.",
             "momentum": "`momentum` is the weight of the new batch, not of the old value.",
+            "recorded": (
+                "The running statistics hold on to every batch's graph. Update them under no_grad."
+            ),
             "biased": "The variance that goes into running_var divides by n - 1.",
             "batch in eval": "In eval mode you still use the statistics of the batch.",
             "detached": (
@@ -327,7 +333,7 @@ def run_stack(x, layers, norms, pre_norm, bug=None):
             x = f(normalise(x)) + (normalise(x) if "normed stream" in bugs else x)
         else:
             x = normalise(f(x)) + x if "branch only" in bugs else normalise(f(x) + x)
-    return norms[len(layers)](x) if pre_norm and "no final" not in bugs else x
+    return norms[-1](x) if (pre_norm or "always final" in bugs) and "no final" not in bugs else x
 
 
 def run_stack_recursively(x, layers, norms, pre_norm):
@@ -357,6 +363,7 @@ RUN_STACK = Question(
             "normed stream and no final": (
                 "Two faults are left in pre-norm: one on the residual path, and one after the loop."
             ),
+            "always final": "A post-norm stack ends with a norm already, and gets no other.",
             "branch only": "In post-norm, the norm is applied to the sum.",
         },
     ),

@@ -209,10 +209,14 @@ def resize_positions(table, rows, columns, bug=None):
         return torch.vstack(
             [table[0], F.interpolate(grid.T[None], rows * columns, mode="linear")[0].T]
         )
-    image = grid.reshape(1, -1, n, n) if bug == "reshape" else grid.view(1, n, n, -1).movedim(3, 1)
+    image = (
+        grid.reshape(1, -1, n, n)
+        if bug in ("reshape", "reshape in")
+        else grid.view(1, n, n, -1).movedim(3, 1)
+    )
     size = (columns, rows) if bug == "swapped" else (rows, columns)
     image = F.interpolate(image, size, mode="bilinear", align_corners=bug == "corners")
-    image = image if bug == "reshape" else image.movedim(1, 3)
+    image = image if bug in ("reshape", "reshape out") else image.movedim(1, 3)
     return torch.vstack([table[0], image.reshape(rows * columns, -1)])
 
 
@@ -236,6 +240,12 @@ RESIZE_POSITIONS = Question(
             "reshape": (
                 "A reshape does not move the features to the channel dimension. Transpose, both"
                 " ways."
+            ),
+            "reshape in": (
+                "Your reshape to (1, width, side, side) scrambles the table. Transpose it first."
+            ),
+            "reshape out": (
+                "The resizing is right. Move the features to the last dimension before you flatten."
             ),
             "one line": (
                 "You stretch the list of patches, which blends the end of a row with the start of"
@@ -335,6 +345,8 @@ class ParallelBlock(nn.Module):
         self.attention_scale, self.ff_scale = (
             nn.Parameter(first * torch.ones(width)) for _ in range(2)
         )
+        if bug == "shared":
+            self.ff_scale = nn.Parameter(self.attention_scale.data)
 
     def forward(self, x, padding=None):
         bug, n = self.bug, self.norm(x)
@@ -373,6 +385,7 @@ PARALLEL_BLOCK = Question(
                 " input."
             ),
             "normed stream": "The branches are added to x itself, and not to its normalised copy.",
+            "shared": "Both scales are made from one tensor, so they share their memory.",
             "relu": "The activation should be GELU.",
             "no padding": "The padding never reaches the attention.",
             "ones": "The two scales should start at 0.1.",

@@ -65,26 +65,27 @@ PREFIX_MASK = Question(
 def min_p_cases(rng, hidden):
     count = 40 if hidden else 16
 
-    def case(rows, temperature):
+    def case(rows, temperature, min_p=0.2):
         steepness = torch.tensor([[0.25], [0.9], [0.5]])[:rows]
         logits = -steepness * torch.stack(
             [torch.randperm(count, generator=rng) for _ in range(rows)]
         )
         return {
             "logits": logits + 0.02 * torch.rand(rows, count, generator=rng),
-            "min_p": 0.2,
+            "min_p": min_p,
             "temperature": temperature,
         }
 
     yield "one row", case(1, 1.0)
     yield "several rows", case(3, 1.0)
+    yield "one row", case(1, 1.0, min_p=1.0)
     yield "a temperature", case(1, 2.0)
 
 
 def min_p_probabilities(logits, min_p, temperature, bug=None):
     before = (logits / (1 if bug == "cut first" else temperature)).softmax(-1)
     top = {"absolute": 1, "whole batch": before.max()}.get(bug, before.amax(-1, True))
-    keep = before >= min_p * top
+    keep = before > min_p * top if bug == "strict" else before >= min_p * top
     if bug == "not renormalised":
         return before * keep
     return torch.where(keep, logits / temperature, -math.inf).softmax(-1)
@@ -107,6 +108,9 @@ MIN_P = Question(
             "absolute": "The threshold is relative to the likeliest token's probability.",
             "whole batch": "Each row has its own likeliest token.",
             "not renormalised": "What remains must sum to 1 again.",
+            "strict": (
+                "A token exactly on the threshold stays, or else min_p = 1 would keep nothing."
+            ),
             "cut first": "The temperature comes before the cut.",
         },
     ),
@@ -218,6 +222,8 @@ def rolling_probe(answer, part, window, tokens):
 class RollingCache:
     def __init__(self, window, width, bug=None):
         self.keys, self.values = torch.zeros(2, window, width)
+        if bug == "shared":
+            self.values = self.keys
         self.t, self.window, self.bug = 0, window, bug
 
     def store(self, key, value):
@@ -257,6 +263,7 @@ ROLLING_CACHE = Question(
         {
             "zeros": "Rows that are still empty get a score of 0, and so they get weight.",
             "too late": "A token attends to itself, so store it before you attend.",
+            "shared": "`keys` and `values` are one and the same tensor.",
             "wraps": "Once the buffer has wrapped round, all of its rows are in use.",
             "last row": "You keep overwriting one row. The oldest token is the one to go.",
             "unscaled": "The scores need the usual division by a square root.",
@@ -298,7 +305,8 @@ class DecoderBlock(nn.Module):
         super().__init__()
         self.own, self.cross = (MultiHeadAttention(width, heads) for _ in range(2))
         self.feed_forward, self.bug = FeedForward(width, ff_width), bug
-        self.norms = nn.ModuleList([nn.LayerNorm(width) for _ in range(3)])
+        norms = [nn.LayerNorm(width) for _ in range(3)]
+        self.norms = nn.ModuleList(norms[:1] * 3 if bug == "one norm" else norms)
 
     def forward(self, x, memory, source_padding):
         bug = self.bug
@@ -338,6 +346,7 @@ DECODER_BLOCK = Question(
     mistakes=mistakes(
         DecoderBlock,
         {
+            "one norm": "Multiplying a list by 3 repeats one and the same LayerNorm.",
             "pre-norm": "That is pre-norm. Here each norm comes after its addition.",
             "not causal": "The self-attention can see later target tokens.",
             "causal cross": "Cross-attention may see the whole source. It needs no causal mask.",
