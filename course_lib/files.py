@@ -13,6 +13,12 @@ def course_root() -> Path:
     return PACKAGE.parent if in_checkout else PACKAGE / "_material"
 
 
+def absolute_data_folders() -> dict[str, str]:
+    """For a kernel's environment: it starts in its notebook's folder, not in ours."""
+    names = [name for name in ("COURSE_DATA", "COURSE_CACHE") if os.environ.get(name)]
+    return {name: str(Path(os.environ[name]).expanduser().resolve()) for name in names}
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")

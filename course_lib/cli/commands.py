@@ -6,15 +6,16 @@ import subprocess
 import sys
 from argparse import Namespace
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from course_lib.errors import CourseError
-from course_lib.files import PACKAGE, course_root
+from course_lib.files import PACKAGE, absolute_data_folders, course_root
 
 
 def lab(arguments: Namespace) -> int:
+    from jupyterlab.labapp import LabApp
+
     from course_lib.notebooks.workspace import update_workspace
 
     folder = course_root() / "notebooks"
@@ -22,23 +23,14 @@ def lab(arguments: Namespace) -> int:
         folder = (course_root() if course_root() == PACKAGE.parent else Path.cwd()) / "work"
         for line in update_workspace(folder):
             print(line, flush=True)
-    command = [sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder}"]
-    command += ["--LabApp.default_url=/lab/tree/00_start_here.ipynb", "--LabApp.news_url=None"]
-    command += ["--no-browser"] * arguments.no_browser
-    command += [f"--port={arguments.port}"] if arguments.port else []
-    command += ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # in a container
-    # JupyterLab's kernel is the first `python` on PATH, and starts in the notebook's folder.
-    environment = {
-        **os.environ,
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
-    }
-    if os.environ.get("COURSE_DATA"):
-        environment["COURSE_DATA"] = str(Path(os.environ["COURSE_DATA"]).expanduser().resolve())
-    server = subprocess.Popen(command, env=environment)
-    while server.returncode is None:
-        with suppress(KeyboardInterrupt):  # Ctrl-C is for JupyterLab, which asks before it stops
-            server.wait()
-    return server.returncode
+    options = [f"--ServerApp.root_dir={folder}", "--LabApp.news_url=None"]
+    options += ["--LabApp.default_url=/lab/tree/00_start_here.ipynb"]
+    options += ["--no-browser"] * arguments.no_browser
+    options += [f"--port={arguments.port}"] if arguments.port else []
+    options += ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # in a container
+    os.environ.update(absolute_data_folders())
+    LabApp.launch_instance(options)
+    return 0
 
 
 def init(arguments: Namespace) -> int:

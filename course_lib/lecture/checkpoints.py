@@ -60,7 +60,7 @@ def load(name: str, *, smallest: bool) -> Checkpoint:
         if FAMILY[name] != "bert":
             raise Unavailable("The smoke profile loads no large checkpoint.")
         chosen = TINY_BERT
-    folder = locate(chosen, tokenizer=FAMILY.get(name) != "vit")
+    folder = locate(chosen, tokenizer=True)
     return open_folder(chosen, folder, stand_in=chosen != name)
 
 

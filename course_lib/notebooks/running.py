@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from course_lib.errors import CourseError
-from course_lib.files import write_atomically
+from course_lib.files import absolute_data_folders, write_atomically
 from course_lib.notebooks.execution import execute
 from course_lib.notebooks.io import code_cells, read_notebook, write_notebook
 from course_lib.notebooks.lectures import code_hash
@@ -72,17 +72,11 @@ def run_lecture(
     path: Path, parameters: dict[str, Any], target: Path, strict: bool, timeout: int
 ) -> Summary:
     notebook = with_parameters(read_notebook(path), parameters)
-    # The kernel works in the notebook's folder, as it does in JupyterLab.
-    folders = {
-        n: os.path.abspath(os.path.expanduser(os.environ[n]))
-        for n in ("COURSE_DATA", "COURSE_CACHE")
-        if os.environ.get(n)
-    }
     started = time.perf_counter()
     execution = execute(
         notebook,
         folder=path.parent,
-        environment={**os.environ, **folders, UNATTENDED: "1"},
+        environment={**os.environ, **absolute_data_folders(), UNATTENDED: "1"},
         timeouts=[timeout] * len(notebook.cells),
     )
     seconds = round(time.perf_counter() - started, 1)

@@ -8,6 +8,7 @@ import requests
 
 from course_lib.datasets.download import mirror
 from course_lib.errors import CourseError, Unavailable
+from course_lib.pretrained.reading import weight_files
 from course_lib.progress import UNATTENDED
 
 FILES = [
@@ -22,6 +23,7 @@ FILES = [
     "vocab.*",
     "merges.txt",
 ]
+TOKENIZERS = ("tokenizer.json", "vocab.txt", "preprocessor_config.json")  # the last for images
 CONNECT_SECONDS = 4
 
 
@@ -30,7 +32,8 @@ def mirror_path(folder: Path, name: str) -> Path:
 
 
 def has_model(folder: Path) -> bool:
-    return (folder / "config.json").is_file() and any(folder.glob("model*.safetensors"))
+    """False after an interrupted download, which is then taken up again."""
+    return (folder / "config.json").is_file() and all(f.is_file() for f in weight_files(folder))
 
 
 def find_local(name: str) -> Path | None:
@@ -52,9 +55,7 @@ def locate(name_or_folder: str | os.PathLike[str], *, tokenizer: bool = False) -
     if not isinstance(name_or_folder, str) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
         raise CourseError(f"'{name}' is neither a folder nor a hub name such as owner/model.")
     folder = find_local(name)
-    if folder and (
-        not tokenizer or any(folder.glob("vocab.*")) or any(folder.glob("tokenizer.json"))
-    ):
+    if folder and (not tokenizer or any((folder / file).exists() for file in TOKENIZERS)):
         return folder
     return download(name)
 

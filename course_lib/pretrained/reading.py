@@ -35,6 +35,12 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
+def weight_files(folder: Path) -> list[Path]:
+    index = folder / "model.safetensors.index.json"
+    shards = read_json(index).get("weight_map", {}).values() if index.exists() else []
+    return [folder / name for name in sorted(set(shards)) or ["model.safetensors"]]
+
+
 class Settings(dict[str, Any]):
     """A checkpoint's config.json."""
 
@@ -69,19 +75,13 @@ class Weights:
     """A checkpoint's tensors, renamed step by step until they are exactly our model's."""
 
     def __init__(self, folder: Path) -> None:
-        index = folder / "model.safetensors.index.json"
-        files = (
-            set(read_json(index)["weight_map"].values())
-            if index.exists()
-            else {"model.safetensors"}
-        )
         self.tensors: dict[str, Tensor] = {}
-        for file in sorted(files):
+        for file in weight_files(folder):
             try:
-                self.tensors |= load_file(folder / file)
+                self.tensors |= load_file(file)
             except (OSError, SafetensorError) as error:
                 raise CourseError(
-                    f"Cannot read {folder / file} ({error}): download or save it again. "
+                    f"Cannot read {file} ({error}): download or save it again. "
                     "Only safetensors weights are read, never pickles."
                 ) from error
 

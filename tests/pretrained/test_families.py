@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from course_lib import load_pretrained
 from course_lib.errors import CourseError
 from course_lib.models import count_parameters
+from course_lib.pretrained.hub import has_model
 from tests.helpers import randomise
 from tests.pretrained.agreement import compare
 
@@ -77,6 +78,9 @@ def test_sharded_half_precision_weights_load_as_float32(tmp_path):
     ours = load_pretrained(tmp_path / "shards")
     compare(ours, hf.LlamaForCausalLM.from_pretrained(tmp_path / "shards", dtype=torch.float32))
     assert count_parameters(ours) == count_parameters(theirs)
+    assert has_model(tmp_path / "shards")
+    next((tmp_path / "shards").glob("*.safetensors")).unlink()
+    assert not has_model(tmp_path / "shards")
 
 
 @pytest.mark.parametrize(
