@@ -19,6 +19,7 @@ dependencies:
   - nbformat>=5.10
   - nbval>=0.11
   - numpy>=2.0
+  - pandas>=2.2
   - papermill>=2.7
   - pillow>=10.0
   - pooch>=1.8
@@ -31,6 +32,7 @@ dependencies:
   - sacrebleu>=2.4
   - safetensors>=0.6
   - scikit-learn>=1.5
+  - scipy>=1.13
   - seaborn>=0.13.2
   - tokenizers>=0.22
   - tqdm>=4.66

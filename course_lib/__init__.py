@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from course_lib.models.generation import generate
     from course_lib.pretrained import load_pretrained, save_model
+    from course_lib.training.recipes.classify import classify
 
 __version__ = "0.1.0"
-__all__ = ["generate", "load_pretrained", "save_model"]
+__all__ = ["classify", "generate", "load_pretrained", "save_model"]
 
 _HOMES = {
+    "classify": "course_lib.training.recipes.classify",
     "generate": "course_lib.models.generation",
     "load_pretrained": "course_lib.pretrained",
     "save_model": "course_lib.pretrained",

@@ -1,4 +1,6 @@
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from course_lib.models import Config
 from course_lib.models.config import POSITION_SCHEMES
@@ -21,3 +23,12 @@ def tiny(**changes):
 
 def close(actual, expected, tolerance=1e-5):
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=tolerance, check_dtype=False)
+
+
+class OneDevice(TorchDispatchMode):
+    """`meta` alone lets a CPU tensor through matmul, gather and embedding; a GPU would not."""
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
+        assert len({t.device for t in tensors if t.ndim}) <= 1, f"{func} mixes devices"
+        return func(*args, **(kwargs or {}))

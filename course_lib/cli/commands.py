@@ -54,6 +54,8 @@ def run(arguments: Namespace) -> int:
     paths = list(dict.fromkeys(map(find_lecture, arguments.lectures))) or all_lectures()
     parameters = {name: getattr(arguments, name) for name in ("profile", "device", "seed")}
     parameters |= {name: parse_value(value) for name, value in arguments.p}
+    if parameters.get("data_file"):  # the kernel starts in the notebook's folder, not in ours
+        parameters["data_file"] = str(Path(str(parameters["data_file"])).expanduser().resolve())
     if parameters["device"] not in ("auto", "cpu"):
         from course_lib.devices import choose_device
 
@@ -133,15 +135,10 @@ def grade(arguments: Namespace) -> int:
 def train(arguments: Namespace) -> int:
     from course_lib.train_task import train_task
 
-    out, metrics = train_task(
-        arguments.task,
-        arguments.data,
-        arguments.profile,
-        arguments.device,
-        arguments.seed,
-        arguments.out,
-    )
-    for name, value in metrics.items():
+    out, trained = train_task(**{k: v for k, v in vars(arguments).items() if k != "command"})
+    for note in trained.notes:
+        print(note)
+    for name, value in trained.metrics.items():
         print(f"{name}: {round(value, 4) if isinstance(value, float) else value}")
     print(f"saved in {out}")
     return 0

@@ -43,6 +43,55 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=seed, default=0, metavar="N")
 
 
+def add_training(train: argparse.ArgumentParser) -> None:
+    tasks = train.add_subparsers(required=True, dest="task", metavar="TASK")
+
+    def add(name: str, text: str, data: str) -> argparse.ArgumentParser:
+        task = tasks.add_parser(name, help=text, description=text)
+        task.set_defaults(command=commands.train)
+        task.add_argument("--data", metavar="NAME_OR_FILE", help=data)
+        add_run_options(task)
+        task.add_argument(
+            "--out", type=Path, metavar="DIR", help="default: a new folder under runs"
+        )
+        return task
+
+    add("lm", "a character language model", "tiny_shakespeare (default), or a text file")
+    add("translate", "English to German", "multi30k")
+    add("vit", "a Vision Transformer", "fashion_mnist")
+
+    classify = add(
+        "classify",
+        "fine-tune BERT on labelled texts",
+        "20newsgroups (default), or a CSV, TSV or JSON Lines file",
+    )
+    classify.add_argument("--text-column", metavar="NAME", help="or its number, from 1")
+    classify.add_argument("--label-column", metavar="NAME")
+    classify.add_argument("--checkpoint", metavar="NAME_OR_DIR", help="the BERT to start from")
+
+    forecast = add(
+        "forecast",
+        "compare forecasters, and continue a series",
+        "etth1 (default), etth2, exchange, or a CSV file",
+    )
+    forecast.add_argument(
+        "--horizon", type=positive, default=96, metavar="H", help="steps to forecast (default: 96)"
+    )
+    forecast.add_argument(
+        "--look-back", type=positive, metavar="L", help="default: 336, or less for a short series"
+    )
+    forecast.add_argument("--time-column", metavar="NAME", help="or its number, from 1")
+    forecast.add_argument("--columns", metavar="A,B", help="those to forecast (default: all)")
+    forecast.add_argument("--decimal", choices=["point", "comma"])
+    forecast.add_argument("--dates", choices=["day-first", "month-first"])
+    forecast.add_argument(
+        "--gaps", choices=["interpolate", "ignore"], help="for missing times and values"
+    )
+    forecast.add_argument(
+        "--duplicates", choices=["first", "last", "mean"], help="for rows with the same time"
+    )
+
+
 def build_parser() -> Parser:
     parser = Parser(prog="course", description="A hands-on course on Transformers.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -102,11 +151,7 @@ def build_parser() -> Parser:
         "--jobs", type=positive, default=1, metavar="N", help="notebooks to run at once"
     )
 
-    train = add("train", commands.train, "run a lecture's recipe, and save the model")
-    train.add_argument("task", choices=["lm", "translate", "vit"])
-    train.add_argument("--data", metavar="NAME_OR_FILE", help="for lm, a text file of your own")
-    add_run_options(train)
-    train.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder under runs")
+    add_training(add("train", None, "run a lecture's recipe, and save the model"))
 
     data = add("data", None, "show or prefetch data sets and checkpoints")
     actions = data.add_subparsers(required=True, metavar="ACTION")

@@ -14,6 +14,7 @@ class Splits(Generic[Part]):
     test: Part | None = None
     classes: tuple[str, ...] = ()
     stand_in: bool = False  # True if this replaces data that could not be had
+    notes: tuple[str, ...] = ()  # what was skipped or merged in a user's file
 
     def __repr__(self) -> str:
         return f"Splits({self.name!r})"

@@ -38,7 +38,10 @@ class Key:
             "name": self.name,
             "forbidden": self.forbidden,
             "probe": self.probe,
-            "cases": self.cases,
+            "cases": [
+                {name: value for name, value in case.items() if not name.startswith("_")}
+                for case in self.cases
+            ],
         }
 
     def assess(self, outcomes: list[Outcome]) -> list[Outcome]:

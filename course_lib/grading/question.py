@@ -30,6 +30,8 @@ class Question:
     reference's, or, if there is a `verdict(output, **case)`, asks that: it returns None for a good
     output, and otherwise a fixed sentence that says what is wrong. The source of `probe` and
     `verdict` travels in the hand-out, so each must stand alone, using only `torch` and `math`.
+    An entry of a case whose name begins with `_` goes to the verdict alone, as the truth behind a
+    prediction must.
     """
 
     name: str

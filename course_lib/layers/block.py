@@ -17,6 +17,7 @@ class Trace:
     weights: list[Tensor] = field(default_factory=list)  # (batch, heads, queries, keys)
     cross_weights: list[Tensor] = field(default_factory=list)
     hidden_states: list[Tensor] = field(default_factory=list)  # a stack's input comes first
+    keep_weights: bool = True  # without them, attention can take its fast path
 
 
 class Block(nn.Module):
@@ -59,13 +60,13 @@ class Block(nn.Module):
     ) -> Tensor:
         if (context is None) != (self.cross_attention is None):
             raise ValueError("A block takes a context if, and only if, it has cross-attention.")
-        tracing = trace is not None
+        tracing = trace is not None and trace.keep_weights
 
         def attend_to_self(x: Tensor) -> Tensor:
             output, weights = self.attention(
                 x, mask=mask, positions=positions, cache=cache, need_weights=tracing
             )
-            if trace is not None:
+            if trace is not None and tracing:
                 trace.weights.append(weights)
             return output
 
@@ -74,7 +75,7 @@ class Block(nn.Module):
             output, weights = self.cross_attention(
                 x, context, mask=context_mask, cache=cache, need_weights=tracing
             )
-            if trace is not None:
+            if trace is not None and tracing:
                 trace.cross_weights.append(weights)
             return output
 

@@ -39,6 +39,12 @@ def masked_softmax(scores: Tensor, mask: Tensor | None) -> Tensor:
     return weights.masked_fill(~mask, 0.0)
 
 
+def share_heads(x: Tensor, query: Tensor) -> Tensor:
+    """Repeat each key or value head for the group of query heads that share it."""
+    group = query.shape[1] // x.shape[1]
+    return x.repeat_interleave(group, dim=1) if group > 1 else x
+
+
 def fused_attention(
     query: Tensor,  # (batch, heads, queries, width)
     key: Tensor,

@@ -70,3 +70,15 @@ class Mask:
 
 
 NO_MASK = Mask()
+
+
+def real_new_tokens(mask: Mask, key: Tensor) -> Tensor:
+    """(batch, new keys), for the kinds of attention that never form every pair (lecture 09)."""
+    if mask.pairs is not None:
+        raise ValueError("This kind of attention takes padding and causal masks, but not `pairs`.")
+    batch, _, new, _ = key.shape
+    if mask.padding is None:
+        return torch.ones(batch, new, dtype=torch.bool, device=key.device)
+    real = mask.padding[..., -new:]
+    check_padding(real, batch, new)
+    return real

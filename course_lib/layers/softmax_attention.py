@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from course_lib.layers.cache import Cache
-from course_lib.layers.dot_product import attention, fused_attention
+from course_lib.layers.dot_product import attention, fused_attention, share_heads
 from course_lib.layers.masks import Mask
 from course_lib.layers.positions import Positions
 
@@ -33,9 +33,7 @@ class SoftmaxAttention(nn.Module):
         if cache is not None:
             key, value = self.remember(key, value, cache)
 
-        group = query.shape[1] // key.shape[1]  # query heads that share one key-value head
-        if group > 1:
-            key, value = key.repeat_interleave(group, 1), value.repeat_interleave(group, 1)
+        key, value = share_heads(key, query), share_heads(value, query)
 
         scale = self.scale or scheme.scale(query.shape[-1])
         bias = scheme.score_term(query, key, positions)

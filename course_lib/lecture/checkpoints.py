@@ -13,12 +13,13 @@ from torch import nn
 from course_lib.datasets.text import python_manual
 from course_lib.errors import CourseError, Unavailable
 from course_lib.pretrained import load_pretrained
-from course_lib.pretrained.hub import locate
+from course_lib.pretrained.hub import load_tokenizer, locate, quiet_transformers
 
 TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 FAMILY = {
     TINY_BERT: "bert",
     "google-bert/bert-base-uncased": "bert",
+    "sentence-transformers/all-MiniLM-L6-v2": "bert",
     "openai-community/gpt2": "gpt2",
     "google-t5/t5-small": "t5",
     "google/vit-base-patch16-224": "vit",
@@ -38,19 +39,11 @@ class Checkpoint:
         return f"Checkpoint({self.name!r})"
 
 
-def quiet_transformers() -> Any:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return transformers
-
-
 def open_folder(name: str, folder: Path, stand_in: bool) -> Checkpoint:
     model = load_pretrained(folder).requires_grad_(False)
-    transformers = quiet_transformers()  # lectures go on to load its version, to compare
+    quiet_transformers()  # lectures go on to load its version, to compare
     reads_text = not hasattr(model, "patch_embedding")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder) if reads_text else None
+    tokenizer = load_tokenizer(folder) if reads_text else None
     return Checkpoint(name, folder, model, tokenizer, stand_in)
 
 
@@ -83,7 +76,7 @@ def random_stand_in(name: str) -> Checkpoint:
             "bos_token_id": 1,
         }
     model_class, options = {
-        "bert": ("AutoModel", {"intermediate_size": 64}),
+        "bert": ("AutoModelForPreTraining", {"intermediate_size": 64}),
         "gpt2": ("AutoModelForCausalLM", {}),
         "llama": ("AutoModelForCausalLM", {"intermediate_size": 64, "num_key_value_heads": 2}),
         "t5": ("AutoModelForSeq2SeqLM", {"d_ff": 64, "d_kv": 8, "num_decoder_layers": 2}),

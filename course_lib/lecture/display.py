@@ -1,8 +1,9 @@
-"""Tables and source code, shown in a notebook."""
+"""Tables, highlighted text and source code, shown in a notebook."""
 
 import inspect
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from html import escape
 from typing import Any
 
 from IPython.display import Markdown, display
@@ -41,3 +42,17 @@ def show_table(rows: Mapping[Any, Mapping[Any, Any]], digits: int = 3, missing: 
     )
     html = f'<table style="margin-left: 0"><thead><tr>{head}</tr></thead>{body}</table>'
     display({"text/plain": text, "text/html": html}, raw=True)
+
+
+def show_spans(text: str, spans: Sequence[tuple[int, int, str]]) -> None:
+    """Highlight the characters from `begin` to `end` of each `(begin, end, label)`, in order."""
+    plain, marked, done = "", "", 0
+    for begin, end, label in spans:
+        plain += f"{text[done:begin]}[{text[begin:end]}: {label}]"
+        marked += (
+            f'{escape(text[done:begin])}<span style="background-color: #E69F0040; padding: 2px">'
+            f"{escape(text[begin:end])} <sub>{escape(label)}</sub></span>"
+        )
+        done = end
+    html = f'<p class="tex2jax_ignore" style="line-height: 2">{marked}{escape(text[done:])}</p>'
+    display({"text/plain": plain + text[done:], "text/html": html}, raw=True)

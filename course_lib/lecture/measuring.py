@@ -7,6 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 
 def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
@@ -31,3 +34,38 @@ def bytes_kept_for_backward(model: nn.Module, *inputs: Tensor) -> int:
     with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
         model(*inputs)
     return sum(storage.nbytes() for storage in storages.values())
+
+
+class Meter(TorchDispatchMode):
+    """Counts the work inside `with Meter() as meter:`, however busy the machine is.
+
+    `operations` covers matrix products and torch's fused attention. `peak_bytes` is the most that
+    new tensors held at once, and does not see the scratch space inside a kernel.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.operations = self.peak_bytes = self.largest_tensor = 0
+        self.live: dict[StorageWeakRef, int] = {}
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        name = func.overloadpacket.__name__
+        if name in ("mm", "bmm", "addmm", "baddbmm"):
+            self.operations += 2 * result.numel() * args[-1].shape[-2]
+        elif name.startswith("_scaled_dot_product") and "backward" not in name:
+            query, key, value = args[:3]
+            pairs = query.shape[:-1].numel() * key.shape[-2]
+            self.operations += 2 * pairs * (query.shape[-1] + value.shape[-1])
+
+        given = storages_in((args, kwargs))
+        new = {ref: size for ref, size in storages_in(result).items() if ref not in given}
+        self.live = {ref: size for ref, size in self.live.items() if not ref.expired()} | new
+        self.peak_bytes = max(self.peak_bytes, sum(self.live.values()))
+        self.largest_tensor = max([self.largest_tensor, *new.values()])
+        return result
+
+
+def storages_in(values: Any) -> dict[StorageWeakRef, int]:
+    storages = [t.untyped_storage() for t in tree_leaves(values) if isinstance(t, Tensor)]
+    return {StorageWeakRef(storage): storage.nbytes() for storage in storages}

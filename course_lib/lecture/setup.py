@@ -8,7 +8,18 @@ import numpy
 import torch
 
 from course_lib import plots
-from course_lib.datasets import Splits, images, sentences, text, translation
+from course_lib.datasets import (
+    Splits,
+    images,
+    pairs,
+    posts,
+    questions,
+    sentences,
+    series,
+    text,
+    translation,
+    treebank,
+)
 from course_lib.devices import choose_device
 from course_lib.errors import CourseError, Unavailable
 from course_lib.grading.checks import check
@@ -21,13 +32,20 @@ from course_lib.notices import Notice
 from course_lib.profiles import check_profile
 
 Size = TypeVar("Size")
-Reader = Callable[[], Splits[Any]]
+Reader = Callable[[], Splits[Any] | series.Series]
 
 DATASETS: dict[str, tuple[Reader, Reader]] = {  # the real thing, and its stand-in
     "sst2": (sentences.sst2, sentences.docstrings),
     "tiny_shakespeare": (text.tiny_shakespeare, text.python_manual),
     "fashion_mnist": (images.fashion_mnist, images.digits),
     "multi30k": (translation.multi30k, translation.grammar),
+    "20newsgroups": (posts.twenty_newsgroups, posts.docstring_posts),
+    "stsb": (pairs.stsb, pairs.garbled_docstrings),
+    "ud_english_ewt": (treebank.ewt, treebank.small_grammar),
+    "squad": (questions.squad, questions.inventories),
+    "etth1": (lambda: series.ett("ETTh1"), lambda: series.generated("waves 1", 1, 0.01, seed=1)),
+    "etth2": (lambda: series.ett("ETTh2"), lambda: series.generated("waves 2", 1, 0.05, seed=2)),
+    "exchange": (series.exchange, lambda: series.generated("random walks", 0, 1, seed=3)),
 }
 
 
@@ -47,7 +65,7 @@ class Lecture:
     def pick(self, *, smoke: Size, laptop: Size, full: Size) -> Size:
         return {"smoke": smoke, "laptop": laptop, "full": full}[self.profile]
 
-    def dataset(self, name: str) -> Splits[Any]:
+    def dataset(self, name: str) -> Splits[Any] | series.Series:
         """The data set or, if it cannot be had, its stand-in under a banner."""
         if name not in DATASETS:
             raise CourseError(f"There is no data set '{name}': choose {', '.join(DATASETS)}.")
@@ -76,7 +94,7 @@ class Lecture:
         figures: Mapping[str, Any],
         *,
         trained: bool = False,
-        needs: Sequence[Splits[Any] | checkpoints.Checkpoint] = (),
+        needs: Sequence[Splits[Any] | series.Series | checkpoints.Checkpoint] = (),
     ) -> None:
         """State a conclusion, with the condition that tests it and the figures behind it.
 

@@ -3,6 +3,7 @@
 from torch import nn
 
 from course_lib.models.bert import Bert
+from course_lib.models.bert_heads import BertAnswerer, BertClassifier, BertPretraining, BertTagger
 from course_lib.models.classifier import TextClassifier, mean_pool
 from course_lib.models.config import Config
 from course_lib.models.encoder_decoder import EncoderDecoder
@@ -12,6 +13,10 @@ from course_lib.models.vision import VisionTransformer, cut_into_patches
 
 __all__ = [
     "Bert",
+    "BertAnswerer",
+    "BertClassifier",
+    "BertPretraining",
+    "BertTagger",
     "Config",
     "EncoderDecoder",
     "VisionTransformer",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from course_lib.layers import positions
 from course_lib.layers.feed_forward import ACTIVATIONS
 from course_lib.layers.norms import NORMS
+from course_lib.models.attention_kinds import ATTENTION_KINDS, check_combination
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,11 @@ class Config:
     bucket_distance: int = 128  # where the last bucket begins at the latest: t5, tupe
     rope_base: float = 10_000.0
 
+    attention: str = "softmax"  # the kind of self-attention; cross-attention is always softmax
+    window: int = 32  # how far a token may look: window
+    global_tokens: int = 0  # the first tokens, which see and are seen by all: window
+    random_features: int = 64  # performer
+
     causal: bool = False
     cross_attention: bool = False
     scale_embeddings: bool = True  # multiply them by sqrt(width), as the 2017 paper does
@@ -49,6 +55,7 @@ class Config:
     def __post_init__(self) -> None:
         choices = {
             "activation": list(ACTIVATIONS),
+            "attention": list(ATTENTION_KINDS),
             "norm": list(NORMS),
             "norm_placement": ["pre", "post"],
             "position": list(POSITION_SCHEMES),
@@ -57,7 +64,7 @@ class Config:
             if getattr(self, name) not in allowed:
                 raise ValueError(f"{name}={getattr(self, name)!r} is not one of {allowed}.")
         sizes = "width layers heads kv_heads head_width ff_width max_length max_offset"
-        for name in sizes.split():
+        for name in [*sizes.split(), "window", "random_features"]:
             size = getattr(self, name)
             if size is not None and (not isinstance(size, int) or size < 1):
                 raise ValueError(f"{name} must be a positive whole number, not {size!r}.")
@@ -66,6 +73,9 @@ class Config:
                 raise ValueError(f"{name} must be in [0, 1), not {getattr(self, name)}.")
         if self.head_width is None and self.width % self.heads:
             raise ValueError(f"width={self.width} cannot be split evenly into {self.heads} heads.")
+        if self.global_tokens < 0:
+            raise ValueError(f"global_tokens cannot be negative, as {self.global_tokens} is.")
+        check_combination(self)
 
     @property
     def width_per_head(self) -> int:

@@ -9,7 +9,7 @@ from course_lib.layers import Block, Cache, FeedForward, Mask, MultiHeadAttentio
 from course_lib.layers.masks import check_padding
 from course_lib.layers.norms import NORMS
 from course_lib.layers.positions import count_positions
-from course_lib.layers.softmax_attention import SoftmaxAttention
+from course_lib.models.attention_kinds import ATTENTION_KINDS
 from course_lib.models.config import POSITION_SCHEMES, Config
 
 
@@ -17,14 +17,14 @@ def build_norm(config: Config) -> nn.Module:
     return NORMS[config.norm](config.width, config.norm_eps)
 
 
-def build_attention(config: Config, scale: float) -> MultiHeadAttention:
+def build_attention(config: Config, kind: str, scale: float) -> MultiHeadAttention:
     attention = MultiHeadAttention(
         config.width,
         config.heads,
         kv_heads=config.kv_heads,
         head_width=config.head_width,
         bias=config.bias,
-        kind=SoftmaxAttention(config.attention_dropout, scale),
+        kind=ATTENTION_KINDS[kind](config, scale),
     )
     # A scheme that does not scale its scores (T5) starts with smaller queries instead.
     with torch.no_grad():
@@ -43,12 +43,14 @@ def build_block(config: Config, scale: float) -> Block:
     )
     # Cross-attention has no position terms to make room for, but T5 leaves it unscaled too.
     cross_scale = max(scale, config.width_per_head**-0.5)
+    attention = build_attention(config, config.attention, scale)
+    cross = build_attention(config, "softmax", cross_scale) if config.cross_attention else None
     return Block(
-        build_attention(config, scale),
+        attention,
         feed_forward,
         lambda: build_norm(config),
         pre_norm=config.norm_placement == "pre",
-        cross_attention=build_attention(config, cross_scale) if config.cross_attention else None,
+        cross_attention=cross,
         dropout=config.dropout,
     )
 

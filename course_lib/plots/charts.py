@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from course_lib.plots.style import GREY, PALETTE
 
-MARKERS = "osD^vPX"
+MARKERS = "osD^vPX*"
 
 
 def as_array(values: Any) -> numpy.ndarray:

@@ -11,8 +11,8 @@ from cycler import cycler
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
-BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = PALETTE = (
-    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#555555",
+BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY, BLACK = PALETTE = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#555555", "#000000",
 )  # fmt: skip
 DPI = 110
 

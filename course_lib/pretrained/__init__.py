@@ -8,11 +8,11 @@ from torch import nn
 
 from course_lib.errors import CourseError
 from course_lib.pretrained import bert, gpt2, llama, saved, t5, vit
-from course_lib.pretrained.hub import locate
+from course_lib.pretrained.hub import load_tokenizer, locate
 from course_lib.pretrained.reading import Settings, Weights, read_json
 from course_lib.pretrained.saved import save_model
 
-__all__ = ["load_pretrained", "save_model"]
+__all__ = ["load_pretrained", "load_tokenizer", "save_model"]
 
 FAMILIES: dict[str, Callable[[Settings, Weights], nn.Module]] = {
     "bert": bert.build,
@@ -24,8 +24,11 @@ FAMILIES: dict[str, Callable[[Settings, Weights], nn.Module]] = {
 }
 
 
-def load_pretrained(name_or_folder: str | os.PathLike[str]) -> nn.Module:
-    """One of our own modules, in float32 and eval mode, from a hub name or a folder."""
+def load_pretrained(name_or_folder: str | os.PathLike[str], *, heads: bool = False) -> nn.Module:
+    """One of our own modules, in float32 and eval mode, from a hub name or a folder.
+
+    A published BERT comes as the bare encoder or, with `heads`, under the heads it was saved with.
+    """
     folder = locate(name_or_folder)
     settings = Settings(read_json(folder / "config.json"))
     family = settings["model_type"]
@@ -38,9 +41,10 @@ def load_pretrained(name_or_folder: str | os.PathLike[str]) -> nn.Module:
             {name: value for name, value in generation.items() if name.endswith("token_id")}
         )
     weights = Weights(folder)
+    build = bert.build_with_heads if heads and family == "bert" else FAMILIES[family]
     try:
         with torch.device("meta"):  # no time or memory goes on weights about to be replaced
-            model = FAMILIES[family](settings, weights)
+            model = build(settings, weights)
     except (ValueError, TypeError) as error:
         raise CourseError(f"{folder / 'config.json'} describes no valid model: {error}") from error
     weights.load_into(model)

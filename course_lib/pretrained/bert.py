@@ -1,6 +1,16 @@
-"""BERT checkpoints. We load the encoder and its pooler."""
+"""BERT checkpoints: the encoder and its pooler, and on request the heads."""
 
-from course_lib.models import Bert, Config
+from torch import nn
+
+from course_lib.errors import CourseError
+from course_lib.models import (
+    Bert,
+    BertAnswerer,
+    BertClassifier,
+    BertPretraining,
+    BertTagger,
+    Config,
+)
 from course_lib.pretrained.reading import Settings, Weights
 
 NAMES = {
@@ -20,9 +30,47 @@ NAMES = {
     r"output\.LayerNorm": "feed_forward_norm",
     r"^pooler\.dense": "pooler",
 }
+HEAD_NAMES = {
+    r"^(tokens|segments|stack|pooler)\.": r"bert.\1.",
+    r"^cls\.predictions\.transform\.dense": "transform",
+    r"^cls\.predictions\.transform\.LayerNorm": "norm",
+    r"^cls\.predictions\.bias": "token_bias",
+    r"^cls\.seq_relationship": "next_sentence",
+    r"^(classifier|qa_outputs)": "head",
+}
 
 
 def build(settings: Settings, weights: Weights) -> Bert:
+    bert = build_encoder(settings, weights)
+    weights.drop(r"cls\.(predictions|seq_relationship)\.")  # the pre-training heads
+    if weights.has(r"(classifier|qa_outputs)\."):
+        raise CourseError("This BERT has a task's head: load it with `heads=True`.")
+    return bert
+
+
+def build_with_heads(settings: Settings, weights: Weights) -> nn.Module:
+    bert = build_encoder(settings, weights)
+    weights.rename(HEAD_NAMES)
+    if weights.has("token_bias") and weights.has("next_sentence"):
+        settings.expect(tie_word_embeddings=True)
+        weights.drop_copy("cls.predictions.decoder.weight", "bert.tokens.weight")
+        weights.drop_copy("cls.predictions.decoder.bias", "token_bias")
+        return BertPretraining(bert)
+    outputs = len(weights.tensors.get("head.bias", ()))
+    match settings.get("architectures"):
+        case ["BertForSequenceClassification"]:
+            return BertClassifier(bert, outputs)
+        case ["BertForTokenClassification"]:
+            return BertTagger(bert, outputs)
+        case ["BertForQuestionAnswering"]:
+            return BertAnswerer(bert)
+    raise CourseError(
+        "This BERT has neither both pre-training heads nor a head for classes, tags or answers: "
+        "leave out `heads=True`."
+    )
+
+
+def build_encoder(settings: Settings, weights: Weights) -> Bert:
     settings.expect(position_embedding_type="absolute", is_decoder=False, add_cross_attention=False)
     config = Config(
         vocab_size=settings["vocab_size"],
@@ -42,5 +90,4 @@ def build(settings: Settings, weights: Weights) -> Bert:
     )
     weights.rename(NAMES)
     weights.drop(r"embeddings\.position_ids$")  # just 0, 1, 2, ...
-    weights.drop(r"cls\.(predictions|seq_relationship)\.")  # the pre-training heads
     return Bert(config, settings.get("type_vocab_size", 2), pooler=weights.has(r"pooler\."))

@@ -3,6 +3,7 @@
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 import requests
 
@@ -58,6 +59,21 @@ def locate(name_or_folder: str | os.PathLike[str], *, tokenizer: bool = False) -
     if folder and (not tokenizer or any((folder / file).exists() for file in TOKENIZERS)):
         return folder
     return download(name)
+
+
+def quiet_transformers() -> Any:
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def load_tokenizer(name_or_folder: str | os.PathLike[str]) -> Any:
+    folder = locate(name_or_folder, tokenizer=True)
+    if not any((folder / file).exists() for file in TOKENIZERS):
+        raise CourseError(f"{name_or_folder} has no tokenizer: save one beside the model.")
+    return quiet_transformers().AutoTokenizer.from_pretrained(folder)
 
 
 def download(name: str) -> Path:

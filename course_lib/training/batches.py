@@ -11,7 +11,7 @@ Batch = tuple[Tensor, ...]
 
 
 def device_of(model: nn.Module) -> torch.device:
-    return next(model.parameters()).device
+    return next(model.parameters(), torch.empty(0)).device  # a baseline may have no weights
 
 
 def move(batch: Batch, device: torch.device) -> Batch:

@@ -1,5 +1,6 @@
 """How to descend: the optimizer and its learning rate at each step."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,7 @@ class Recipe:
     final_rate: float = 0.0  # as a share of the peak; 1 holds the rate constant
     weight_decay: float = 0.01  # on the weights of linear layers only
     position_rate: float = 1.0  # a position scheme's tables learn this many times faster
+    head_rate: float = 1.0  # and so does the model's `head`
     clip: float | None = 1.0  # the largest norm of the whole gradient
     mixed_precision: bool = False  # bfloat16, on the machines where it is faster
 
@@ -55,13 +57,18 @@ def build_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optim
             Muon([p for p in trained if p in matrices], recipe.learning_rate, recipe.weight_decay)
         )
         trained = [p for p in trained if p not in matrices]
+    head = {p for name, p in model.named_parameters() if name.startswith("head.")}
+    alike = defaultdict(list)
+    for p in trained:
+        factor = recipe.position_rate if p in tables else recipe.head_rate if p in head else 1.0
+        alike[factor, p in linear].append(p)
     groups: list[dict[str, Any]] = [
-        {"params": [p for p in trained if p in linear], "weight_decay": recipe.weight_decay},
         {
-            "params": [p for p in trained if p in tables],
-            "lr": recipe.learning_rate * recipe.position_rate,
-        },
-        {"params": [p for p in trained if p not in linear and p not in tables]},
+            "params": ps,
+            "lr": recipe.learning_rate * factor,
+            "weight_decay": recipe.weight_decay * decays,
+        }
+        for (factor, decays), ps in alike.items()
     ]
     adamw = torch.optim.AdamW(
         groups, lr=recipe.learning_rate, betas=(0.9, 0.98), weight_decay=0.0, fused=True

@@ -1,25 +1,14 @@
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from course_lib import generate
 from course_lib.devices import choose_device
 from course_lib.errors import CourseError
 from course_lib.layers import Cache, Trace
 from course_lib.models import Bert, EncoderDecoder, LanguageModel, TextClassifier, VisionTransformer
-from tests.helpers import SCHEMES, close, tiny
+from tests.helpers import SCHEMES, OneDevice, close, tiny
 
 FAMILIES = ["bert", "classifier", "language", "encoder-decoder", "vision"]
-
-
-class OneDevice(TorchDispatchMode):
-    """`meta` alone lets a CPU tensor through matmul, gather and embedding; a GPU would not."""
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
-        assert len({t.device for t in tensors if t.ndim}) <= 1, f"{func} mixes devices"
-        return func(*args, **(kwargs or {}))
 
 
 def forward_and_backward(family, position, device, trace=None):

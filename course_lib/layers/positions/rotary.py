@@ -39,6 +39,8 @@ class Rotary(PositionScheme):
         return torch.stack([angle.cos(), angle.sin()])  # (2, batch, 1, length, pairs)
 
     def rotate(self, x: Tensor, positions: Positions) -> Tensor:
+        if x.shape[-1] != self.head_width:  # a Performer's features (lecture 09)
+            return rope(x, positions.query[:, None], self.base, half_split=self.half_split)
         assert positions.shared is not None
         cos, sin = positions.shared.to(x.dtype)
         return rotate_pairs(x, cos, sin, half_split=self.half_split)

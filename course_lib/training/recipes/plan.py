@@ -20,7 +20,8 @@ class Plan:
 class Trained:
     model: nn.Module
     metrics: dict[str, float | str]
-    files: dict[str, str] = field(default_factory=dict)  # saved beside the model, by name
+    files: dict[str, str | bytes] = field(default_factory=dict)  # saved beside the model, by name
+    notes: list[str] = field(default_factory=list)  # for the user to read
 
 
 def require_data(given: str | None, only: str, task: str) -> None:

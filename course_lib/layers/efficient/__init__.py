@@ -1,0 +1,25 @@
+"""Kinds of attention whose cost grows in proportion to the length (lecture 09)."""
+
+from course_lib.layers.efficient.causal import chunked, parallel, recurrent
+from course_lib.layers.efficient.linear import (
+    CosineAttention,
+    KernelAttention,
+    PerformerAttention,
+    TwoSoftmaxAttention,
+    random_features,
+)
+from course_lib.layers.efficient.window import Pattern, WindowAttention, window_attention
+
+__all__ = [
+    "CosineAttention",
+    "KernelAttention",
+    "Pattern",
+    "PerformerAttention",
+    "TwoSoftmaxAttention",
+    "WindowAttention",
+    "chunked",
+    "parallel",
+    "random_features",
+    "recurrent",
+    "window_attention",
+]

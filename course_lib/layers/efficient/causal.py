@@ -1,0 +1,39 @@
+"""Three ways to compute the same sums, z_i = sum over j <= i of (q_i . k_j) v_j.
+
+Queries and keys are (..., length, features), and values (..., length, width). The state is the sum
+of k_j v_j^T over all the tokens so far, (..., features, width), however many those are.
+"""
+
+import torch
+from torch import Tensor
+
+
+def parallel(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """All at once, through the length x length matrix."""
+    return (query @ key.mT).tril() @ value
+
+
+def recurrent(
+    query: Tensor, key: Tensor, value: Tensor, state: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """One token at a time, as an RNN. Returns the sums and the new state."""
+    if state is None:
+        state = value.new_zeros(*value.shape[:-2], key.shape[-1], value.shape[-1])
+    outputs = []
+    for q, k, v in zip(query.split(1, -2), key.split(1, -2), value.split(1, -2), strict=True):
+        state = state + k.mT @ v
+        outputs.append(q @ state)
+    return torch.cat(outputs, dim=-2), state
+
+
+def chunked(
+    query: Tensor, key: Tensor, value: Tensor, state: Tensor | None = None, size: int = 64
+) -> tuple[Tensor, Tensor]:
+    """Parallel within each chunk of `size` tokens, and recurrent from chunk to chunk."""
+    if state is None:
+        state = value.new_zeros(*value.shape[:-2], key.shape[-1], value.shape[-1])
+    outputs = []
+    for q, k, v in zip(*(x.split(size, dim=-2) for x in (query, key, value)), strict=True):
+        outputs.append(q @ state + parallel(q, k, v))  # the earlier chunks, then this one
+        state = state + k.mT @ v
+    return torch.cat(outputs, dim=-2), state

@@ -1,0 +1,82 @@
+"""What sits on top of BERT: its pre-training heads (lecture 10), and a head for each task (11, 12).
+
+Each takes the `Bert` itself, not a copy, and passes `padding`, `segments` and `trace` on to it.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from course_lib.layers import LayerNorm
+from course_lib.layers.feed_forward import ACTIVATIONS
+from course_lib.models.bert import Bert
+from course_lib.models.classifier import mean_pool
+
+
+class BertPretraining(nn.Module):
+    """Logits for each token's identity, and (batch, 2) for whether B follows A: 0 means it does."""
+
+    def __init__(self, bert: Bert) -> None:
+        super().__init__()
+        self.bert, config = bert, bert.config
+        self.arguments: dict[str, Any] = {}
+        self.transform = nn.Linear(config.width, config.width)
+        self.norm = LayerNorm(config.width, config.norm_eps)
+        self.token_bias = nn.Parameter(torch.zeros(config.vocab_size))
+        self.next_sentence = nn.Linear(config.width, 2)
+
+    def forward(
+        self, ids: Tensor, *, chosen: Tensor | None = None, **inputs: Any
+    ) -> tuple[Tensor, Tensor]:
+        """With `chosen`, boolean (batch, length), token logits are made for those places only."""
+        hidden = self.bert(ids, **inputs)
+        x = hidden if chosen is None else hidden[chosen]
+        x = self.norm(ACTIVATIONS[self.bert.config.activation](self.transform(x)))
+        tokens = F.linear(x, self.bert.tokens.weight, self.token_bias)  # tied to the embeddings
+        return tokens, self.next_sentence(self.bert.pool(hidden))
+
+
+class BertClassifier(nn.Module):
+    """(batch, outputs) for a text or a pair of texts: class logits, or one number."""
+
+    def __init__(self, bert: Bert, outputs: int, pooling: str = "cls") -> None:
+        super().__init__()
+        if pooling not in ("cls", "mean"):
+            raise ValueError(f"pooling must be 'cls' or 'mean', not {pooling!r}.")
+        self.bert, self.pooling = bert, pooling
+        self.arguments = {"outputs": outputs, "pooling": pooling}
+        self.dropout = nn.Dropout(bert.config.dropout)
+        self.head = nn.Linear(bert.config.width, outputs)
+
+    def forward(self, ids: Tensor, *, padding: Tensor | None = None, **inputs: Any) -> Tensor:
+        hidden = self.bert(ids, padding=padding, **inputs)
+        pooled = self.bert.pool(hidden) if self.pooling == "cls" else mean_pool(hidden, padding)
+        return self.head(self.dropout(pooled))
+
+
+class BertTagger(nn.Module):
+    """Logits (batch, length, tags), from one linear layer that all tokens share."""
+
+    def __init__(self, bert: Bert, tags: int) -> None:
+        super().__init__()
+        self.bert, self.arguments = bert, {"tags": tags}
+        self.dropout = nn.Dropout(bert.config.dropout)
+        self.head = nn.Linear(bert.config.width, tags)
+
+    def forward(self, ids: Tensor, **inputs: Any) -> Tensor:
+        return self.head(self.dropout(self.bert(ids, **inputs)))
+
+
+class BertAnswerer(nn.Module):
+    """(batch, length, 2): each token's score as the answer's start, and as its end."""
+
+    def __init__(self, bert: Bert) -> None:
+        super().__init__()
+        self.bert = bert
+        self.arguments: dict[str, Any] = {}
+        self.head = nn.Linear(bert.config.width, 2)  # its two rows are the paper's S and E
+
+    def forward(self, ids: Tensor, **inputs: Any) -> Tensor:
+        return self.head(self.bert(ids, **inputs))

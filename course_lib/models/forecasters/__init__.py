@@ -1,0 +1,14 @@
+"""Lecture 13. A forecaster maps (batch, channels, look_back) to (batch, channels, horizon)."""
+
+from course_lib.models.forecasters.linear import DLinear, Linear, NLinear, Repeat, moving_average
+from course_lib.models.forecasters.transformers import PatchTST, StepTransformer
+
+__all__ = [
+    "DLinear",
+    "Linear",
+    "NLinear",
+    "PatchTST",
+    "Repeat",
+    "StepTransformer",
+    "moving_average",
+]

@@ -1,0 +1,82 @@
+"""Drawings of BERT with its heads, and of the forecasters."""
+
+from collections.abc import Mapping, Sequence
+
+from matplotlib.axes import Axes
+
+from course_lib.plots.diagrams import HALF_HEIGHT, Step, arrow, box, canvas, column
+from course_lib.plots.style import BLUE, GREEN, ORANGE, PINK, figure
+
+Head = tuple[str, str]  # what is applied to a token's vector, and what comes out
+TASKS: dict[str, tuple[str, Mapping[int, Head]]] = {
+    "one text": ("[CLS] the orbit decays [SEP]", {0: ("linear", "space")}),
+    "a pair of texts": ("[CLS] it rains [SEP] it pours [SEP]", {0: ("linear", "4.2")}),
+    "a tag for each word": (
+        "[CLS] she sky ##dives daily [SEP]",
+        {1: ("linear", "PRON"), 2: ("linear", "VERB"), 4: ("linear", "ADV")},
+    ),
+    "an answer's span": (
+        "[CLS] who? [SEP] an old owl did [SEP]",
+        {3: ("· S", "start"), 5: ("· E", "end")},
+    ),
+}
+
+
+def bert_with_heads(ax: Axes, title: str, tokens: str, heads: Mapping[int, Head]) -> None:
+    count = len(tokens.split())
+    canvas(ax, count, 3.4, title)
+    box(ax, (count / 2, 1), ("BERT: embeddings, then N encoder blocks", ORANGE), count - 0.2)
+    for place, token in enumerate(tokens.split()):
+        box(ax, (place + 0.5, 0), (token, None))
+        arrow(ax, (place + 0.5, HALF_HEIGHT), (place + 0.5, 1 - HALF_HEIGHT))
+    for place, (layer, result) in heads.items():
+        arrow(ax, (place + 0.5, 1 + HALF_HEIGHT), (place + 0.5, 2 - HALF_HEIGHT))
+        column(ax, place + 0.5, [(layer, GREEN), (result, None)], bottom=2, width=0.9)
+
+
+def bert_pretraining() -> None:
+    alt = (
+        "Two sentences enter BERT. The vector of [CLS] says whether the second follows the first, "
+        "and the vector at each [MASK] names the hidden piece."
+    )
+    heads = {0: ("pair head", "follows"), 2: ("token head", "is"), 7: ("token head", "great")}
+    with figure(alt, size=(9, 2.6)) as ax:
+        tokens = "[CLS] she [MASK] here [SEP] that is [MASK] [SEP]"
+        bert_with_heads(ax, "Pre-training", tokens, heads)
+
+
+def bert_tasks(names: Sequence[str]) -> None:
+    alt = f"The same BERT with a linear head on different tokens, for {', '.join(names)}."
+    with figure(alt, rows=len(names), size=(6.5, 2.2 * len(names))) as axes:
+        for ax, name in zip(axes if len(names) > 1 else [axes], names, strict=True):
+            bert_with_heads(ax, name.capitalize(), *TASKS[name])
+
+
+def forecasters() -> None:
+    alt = (
+        "Left: every time step is a token, and a decoder turns zeros into the forecast. Right: one "
+        "channel is standardised, cut into patches, encoded, and mapped linearly to the forecast."
+    )
+    designs: dict[str, list[Step]] = {
+        "A token is a time step": [
+            ("96 steps of all channels", None),
+            ("embed each step, add positions", PINK),
+            ("encoder blocks", ORANGE),
+            ("decoder, on zeros for the future", ORANGE),
+            ("linear, on each step", GREEN),
+            ("forecast of all channels", None),
+        ],
+        "PatchTST: a token is a patch": [
+            ("336 steps of one channel", None),
+            ("take out its mean and spread", BLUE),
+            ("embed 42 patches, add positions", PINK),
+            ("encoder blocks", ORANGE),
+            ("flatten, linear", GREEN),
+            ("put mean and spread back", BLUE),
+            ("forecast of that channel", None),
+        ],
+    }
+    with figure(alt, columns=2, size=(8, 4.2)) as axes:
+        for ax, (title, steps) in zip(axes, designs.items(), strict=True):
+            canvas(ax, 5, 6.5, title)
+            column(ax, 2.5, steps, width=4.2)

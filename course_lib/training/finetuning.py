@@ -1,0 +1,146 @@
+"""Fine-tuning BERT (lectures 11 and 12). The tasks differ only in their head, target and loss."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from course_lib.datasets.vocabulary import PAD
+from course_lib.layers import Trace
+from course_lib.models import Bert, mean_pool
+from course_lib.progress import progress
+from course_lib.training.batches import Batch, device_of, move, pad, shuffled_rows
+from course_lib.training.loop import History, train
+from course_lib.training.recipe import Recipe
+
+IGNORE = -100  # a target that cross-entropy skips
+
+
+@dataclass(frozen=True)
+class Example:
+    ids: list[int]
+    segments: list[int]
+    target: Any = 0  # a class, a score, a tag for each piece, or an answer's [start, end]
+
+
+def encode(tokenizer: Any, rows: Sequence[Sequence[Any]], length: int = 128) -> list[Example]:
+    """Rows of (text, target) or (text, text, target), cut to `length` pieces."""
+    *texts, targets = map(list, zip(*rows, strict=True))
+    packed = tokenizer(*texts, truncation=True, max_length=length, return_token_type_ids=True)
+    return list(map(Example, packed["input_ids"], packed["token_type_ids"], targets))
+
+
+def trainable_copy(bert: Bert, *, layers: int | None = None, dropout: float = 0.0) -> Bert:
+    """A copy to fine-tune, optionally of the first `layers` blocks only.
+
+    Dropout is off unless asked for: on a processor it is slow, and a short run hardly needs it.
+    """
+    layers = min(layers or bert.config.layers, bert.config.layers)
+    config = replace(bert.config, layers=layers, dropout=dropout, attention_dropout=dropout)
+    with torch.device("meta"):
+        twin = Bert(config, bert.segments.num_embeddings, pooler=bert.pooler is not None)
+    weights = bert.state_dict()
+    twin.load_state_dict(
+        {name: copy.deepcopy(weights[name]) for name in twin.state_dict()}, assign=True
+    )
+    return twin
+
+
+def inputs_of(examples: Sequence[Example]) -> Batch:
+    return pad([e.ids for e in examples]), pad([e.segments for e in examples])
+
+
+def batches(examples: Sequence[Example], batch_size: int, seed: int) -> Iterator[Batch]:
+    lengths = [len(example.ids) for example in examples]
+    for rows in shuffled_rows(len(examples), batch_size, seed, lengths):
+        chosen = [examples[row] for row in rows]
+        targets = [torch.tensor(example.target) for example in chosen]
+        stacked = pad_sequence(targets, True, IGNORE) if targets[0].ndim else torch.stack(targets)
+        yield *inputs_of(chosen), stacked
+
+
+def run(model: nn.Module, ids: Tensor, segments: Tensor, **options: Any) -> Any:
+    return model(ids, segments=segments, padding=ids != PAD, **options)
+
+
+def class_loss(model: nn.Module, batch: Batch) -> Tensor:
+    """For one label a text, and for one label a piece."""
+    ids, segments, labels = batch
+    return F.cross_entropy(run(model, ids, segments).flatten(0, -2), labels.flatten())
+
+
+def score_loss(model: nn.Module, batch: Batch) -> Tensor:
+    ids, segments, scores = batch
+    return F.mse_loss(run(model, ids, segments)[:, 0].float(), scores.float())
+
+
+def span_loss(model: nn.Module, batch: Batch) -> Tensor:
+    """Two softmaxes over the *positions*, one for the start and one for the end, averaged."""
+    ids, segments, spans = batch
+    logits = run(model, ids, segments).masked_fill((ids == PAD)[..., None], -torch.inf)
+    return F.cross_entropy(logits, spans)  # the classes are dimension 1: the positions
+
+
+def fine_tune(
+    model: nn.Module,
+    examples: Sequence[Example],
+    loss_of: Callable[[nn.Module, Batch], Tensor],
+    *,
+    epochs: float,
+    learning_rate: float,
+    batch_size: int = 16,
+    head_rate: float = 10.0,
+    seed: int = 0,
+) -> History:
+    """The new head learns `head_rate` times faster than the encoder, which has less to learn."""
+    recipe = Recipe(
+        steps=math.ceil(epochs * len(examples) / batch_size),
+        learning_rate=learning_rate,
+        head_rate=head_rate,
+        warmup=0.1,
+        mixed_precision=True,
+    )
+    return train(model, batches(examples, batch_size, seed), loss_of, recipe, label="fine-tuning")
+
+
+@torch.no_grad()
+def apply(
+    model: nn.Module,
+    examples: Sequence[Example],
+    compute: Callable[[nn.Module, Tensor, Tensor], Tensor],
+    batch_size: int,
+) -> list[Tensor]:
+    """One result for each example, in order. Batches are formed by length, to spare padding."""
+    order = sorted(range(len(examples)), key=lambda row: len(examples[row].ids))
+    results: dict[int, Tensor] = {}
+    for start in progress(range(0, len(order), batch_size), "reading"):
+        rows = order[start : start + batch_size]
+        ids, segments = move(inputs_of([examples[row] for row in rows]), device_of(model))
+        results.update(zip(rows, compute(model.eval(), ids, segments).cpu(), strict=True))
+    return [results[row] for row in range(len(examples))]
+
+
+def predict(model: nn.Module, examples: Sequence[Example], batch_size: int = 16) -> Tensor:
+    """The model's outputs, stacked. Outputs for each piece are padded with zeros."""
+    outputs = apply(model, examples, run, batch_size)
+    if outputs[0].ndim == 1:
+        return torch.stack(outputs)
+    real = [output[: len(e.ids)] for output, e in zip(outputs, examples, strict=True)]
+    return pad_sequence(real, batch_first=True)
+
+
+def layer_features(bert: Bert, examples: Sequence[Example], batch_size: int = 16) -> Tensor:
+    """(examples, 1 + layers, width): the mean token after the embeddings and each block."""
+
+    def pooled(model: nn.Module, ids: Tensor, segments: Tensor) -> Tensor:
+        trace = Trace(keep_weights=False)
+        run(model, ids, segments, trace=trace)
+        return torch.stack([mean_pool(x, ids != PAD) for x in trace.hidden_states], dim=1)
+
+    return torch.stack(apply(bert, examples, pooled, batch_size))

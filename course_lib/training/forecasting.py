@@ -1,0 +1,97 @@
+"""Forecasting (lecture 13): windows, batches, loss, metrics, and linear models in closed form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from course_lib.datasets.series import Series
+from course_lib.models.forecasters import DLinear, Linear, NLinear
+from course_lib.training.batches import Batch, device_of, shuffled_rows
+
+PARTS = ("train", "validation", "test")
+VALUES_AT_ONCE = 2**19
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Views of one series, so they take no memory of their own."""
+
+    past: Tensor  # (windows, channels, look_back)
+    future: Tensor  # (windows, channels, horizon)
+
+    def __len__(self) -> int:
+        return len(self.past)
+
+    def __getitem__(self, rows: slice) -> "Windows":
+        return Windows(self.past[rows], self.future[rows])
+
+    def pieces(self) -> Iterator[Batch]:
+        rows = max(1, VALUES_AT_ONCE // (self.past[0].numel() + self.future[0].numel()))
+        return zip(self.past.split(rows), self.future.split(rows), strict=True)
+
+
+def windows(series: Series, part: str, look_back: int, horizon: int) -> Windows:
+    """Every window whose future lies in the part. Its past may reach into the part before."""
+    edges = (look_back, *series.ends, series.values.shape[1])
+    begin, end = edges[PARTS.index(part)], edges[PARTS.index(part) + 1]
+    if end - begin < horizon or begin < look_back:
+        raise ValueError(
+            f"The {part} part of {series.name} is too short for a look-back of {look_back} and a "
+            f"horizon of {horizon}."
+        )
+    stretch = series.standardised()[:, begin - look_back : end]
+    both = stretch.unfold(1, look_back + horizon, 1).transpose(0, 1)
+    return Windows(both[..., :look_back], both[..., look_back:])
+
+
+def batches(data: Windows, batch_size: int, seed: int) -> Iterator[Batch]:
+    for rows in shuffled_rows(len(data), batch_size, seed):
+        yield data.past[rows], data.future[rows]
+
+
+def loss(model: nn.Module, batch: Batch) -> Tensor:
+    past, future = batch
+    return F.mse_loss(model(past), future)
+
+
+@torch.no_grad()
+def predict(model: nn.Module, past: Tensor) -> Tensor:
+    return model(past.to(device_of(model))).cpu()
+
+
+def evaluate(model: nn.Module, data: Windows) -> dict[str, float]:
+    """Means over every window, channel and step, on the standardised scale."""
+    squared = absolute = 0.0
+    for past, future in data.pieces():
+        error = (predict(model, past) - future).double()
+        squared += error.square().sum().item()
+        absolute += error.abs().sum().item()
+    return {"mse": squared / data.future.numel(), "mae": absolute / data.future.numel()}
+
+
+@torch.no_grad()
+def solve(model: Linear, data: Windows, ridge: float = 1e-6) -> Linear:
+    """Give a linear model the weights with the least squared error, by the normal equations.
+
+    `ridge` penalises the squared weights. A little is needed: NLinear's last input is always 0.
+    """
+    size = model.look_back + 1
+    gram = torch.zeros(size, size, dtype=torch.float64)
+    cross = torch.zeros(size, model.horizon, dtype=torch.float64)
+    for past, future in data.pieces():
+        level = past[..., -1:] if isinstance(model, NLinear) else 0
+        x = F.pad(past - level, (0, 1), value=1.0).flatten(0, 1).double()  # 1 carries the bias
+        gram += x.T @ x
+        cross += x.T @ (future - level).flatten(0, 1).double()
+    rows = gram[-1, -1].item()
+    gram.diagonal()[:-1] += ridge * rows
+    solution = torch.linalg.solve(gram, cross)
+    model.linear.weight.copy_(solution[:-1].T)
+    model.linear.bias.copy_(solution[-1])
+    if isinstance(model, DLinear):  # W trend + W (x - trend) is W x
+        model.trend.weight.copy_(model.linear.weight)
+        model.trend.bias.zero_()
+    return model.eval()

@@ -1,0 +1,85 @@
+"""BERT's two pre-training tasks (lecture 10): pairs of sentences, masking, loss and metrics."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from course_lib.training import finetuning
+from course_lib.training.batches import Batch, device_of, move
+from course_lib.training.finetuning import IGNORE, Example
+
+IS_NEXT, NOT_NEXT = 0, 1
+
+
+def smaller_tokenizer(tokenizer: Any, sentences: Sequence[str], size: int) -> Any:
+    """The same tokenizer with only the pieces that these sentences use most, and all letters."""
+    encoded = tokenizer(list(sentences), add_special_tokens=False)["input_ids"]
+    common = tokenizer.convert_ids_to_tokens([i for i, _ in Counter(chain(*encoded)).most_common()])
+    letters = [prefix + letter for prefix in ("", "##") for letter in "abcdefghijklmnopqrstuvwxyz"]
+    pieces = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *common])
+    return type(tokenizer)(vocab={piece: i for i, piece in enumerate(islice(pieces, size))})
+
+
+def sentence_pairs(documents: Sequence[Sequence[str]], seed: int) -> list[tuple[str, str, int]]:
+    """Each sentence with the one after it or, half of the time, with one from another document."""
+    if len(documents) < 2:
+        raise ValueError("Next-sentence pairs need at least two documents.")
+    rng, pairs = random.Random(seed), []
+    for number, document in enumerate(documents):
+        for first, second in zip(document, document[1:], strict=False):
+            if rng.random() < 0.5:
+                pairs.append((first, second, IS_NEXT))
+            else:
+                other = documents[(number + rng.randrange(1, len(documents))) % len(documents)]
+                pairs.append((first, rng.choice(other), NOT_NEXT))
+    return pairs
+
+
+def mask_tokens(ids: Tensor, tokenizer: Any, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """The corrupted ids, and targets that are IGNORE wherever no prediction is asked for."""
+    choose, how = torch.rand(2, *ids.shape, generator=generator)
+    chosen = (choose < 0.15) & ~torch.isin(ids, torch.tensor(tokenizer.all_special_ids))
+    other = torch.randint(1, len(tokenizer), ids.shape, generator=generator)  # never padding
+    corrupted = torch.where(chosen & (how < 0.8), tokenizer.mask_token_id, ids)
+    corrupted = torch.where(chosen & (how >= 0.9), other, corrupted)
+    return corrupted, torch.where(chosen, ids, IGNORE)
+
+
+def batches(
+    pairs: Sequence[Example], tokenizer: Any, batch_size: int, seed: int
+) -> Iterator[Batch]:
+    """Masked afresh each time that a pair is read."""
+    generator = torch.Generator().manual_seed(seed)
+    for ids, segments, follows in finetuning.batches(pairs, batch_size, seed):
+        corrupted, targets = mask_tokens(ids, tokenizer, generator)
+        yield corrupted, segments, targets, follows
+
+
+def loss(model: nn.Module, batch: Batch) -> Tensor:
+    ids, segments, targets, follows = batch
+    chosen = targets != IGNORE
+    tokens, next_sentence = finetuning.run(model, ids, segments, chosen=chosen)
+    masked = F.cross_entropy(tokens, targets[chosen], reduction="sum") / chosen.sum().clamp(min=1)
+    return masked + F.cross_entropy(next_sentence, follows)
+
+
+@torch.no_grad()
+def evaluate(model: nn.Module, held_out: Sequence[Batch]) -> dict[str, float]:
+    """Over batches that were masked once, so that every model answers the same questions."""
+    losses, right = [], []
+    for batch in held_out:
+        ids, segments, targets, follows = move(batch, device_of(model))
+        chosen = targets != IGNORE
+        tokens, next_sentence = finetuning.run(model, ids, segments, chosen=chosen)
+        losses.append(F.cross_entropy(tokens, targets[chosen], reduction="none"))
+        right.append(next_sentence.argmax(dim=-1) == follows)
+    return {
+        "masked loss": torch.cat(losses).mean().item(),
+        "next-sentence accuracy": torch.cat(right).float().mean().item(),
+    }

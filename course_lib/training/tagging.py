@@ -1,0 +1,55 @@
+"""Tagging words with a model that reads pieces (lecture 12)."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import fmean
+from typing import Any
+
+from torch import nn
+
+from course_lib.datasets.treebank import Sentence
+from course_lib.training.finetuning import IGNORE, Example, predict
+
+
+def align(tokenizer: Any, words: Sequence[str], tags: Sequence[int]) -> Example:
+    """A word's tag goes to its first piece. No other piece has one."""
+    # The tokenizer drops a word of invisible characters, which would shift every tag after it.
+    words = [word if word.isprintable() and tokenizer.tokenize(word) else "?" for word in words]
+    packed = tokenizer(words, is_split_into_words=True)
+    owners = packed.word_ids()  # for each piece, the number of its word; None for [CLS] and [SEP]
+    targets = [
+        IGNORE if owner in (None, before) else tags[owner]
+        for before, owner in pairwise([None, *owners])
+    ]
+    return Example(packed["input_ids"], [0] * len(targets), targets)
+
+
+def first_pieces(example: Example) -> list[int]:
+    return [place for place, target in enumerate(example.target) if target != IGNORE]
+
+
+def tag(model: nn.Module, examples: Sequence[Example]) -> list[list[int]]:
+    """One tag for each word of each example."""
+    best = predict(model, examples, batch_size=64).argmax(dim=-1)
+    return [row[first_pieces(e)].tolist() for row, e in zip(best, examples, strict=True)]
+
+
+def commonest_tags(train: Sequence[Sentence], sentences: Sequence[Sentence]) -> list[list[int]]:
+    """The baseline: each word gets its usual tag, and a new word that of the words seen once."""
+    counts: dict[str, Counter[int]] = defaultdict(Counter)
+    for sentence in train:
+        for word, label in zip(sentence.words, sentence.tags, strict=True):
+            counts[word.lower()][label] += 1
+    usual = {word: seen.most_common(1)[0][0] for word, seen in counts.items()}
+    rare = [usual[word] for word in usual if counts[word].total() == 1] or list(usual.values())
+    default = Counter(rare).most_common(1)[0][0]
+    return [[usual.get(word.lower(), default) for word in s.words] for s in sentences]
+
+
+def accuracy(predicted: Sequence[Sequence[int]], sentences: Sequence[Sentence]) -> float:
+    return fmean(
+        guess == truth
+        for guesses, sentence in zip(predicted, sentences, strict=True)
+        for guess, truth in zip(guesses, sentence.tags, strict=True)
+    )
