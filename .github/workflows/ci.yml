@@ -45,6 +45,11 @@ jobs:
           - 06_vision_transformer
           - 07_decoder
           - 08_translation
+          - 09_efficient_attention
+          - 10_bert_pretraining
+          - 11_bert_finetuning
+          - 12_bert_pairs_tags_answers
+          - 13_time_series_forecasting
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6

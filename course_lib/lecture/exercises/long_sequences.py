@@ -1,0 +1,75 @@
+"""Lectures 09 and 13."""
+
+import torch
+from torch import Tensor
+
+from course_lib.grading import Mistake, Question
+from course_lib.grading.authoring import normal
+
+
+def merge(a: Tensor, log_a: Tensor, b: Tensor, log_b: Tensor) -> Tensor:
+    share = torch.sigmoid(log_a - log_b)
+    return share * a + (1 - share) * b
+
+
+def two_blocks(rng: torch.Generator, level: float) -> dict[str, Tensor]:
+    logs = level + normal(rng, 2)
+    return {"a": normal(rng, 4), "log_a": logs[0], "b": normal(rng, 4), "log_b": logs[1]}
+
+
+def seasons(past: Tensor, horizon: int, period: int, back: int = 0) -> Tensor:
+    return past[..., torch.arange(horizon) % period - period - back]
+
+
+QUESTIONS = [
+    Question(
+        name="layers_to_reach",
+        cases=lambda rng, _: [
+            ("a distance between two multiples", {"distance": 1000, "window": 64}),
+            ("an exact multiple", {"distance": 128, "window": 64}),
+        ],
+        reference=lambda distance, window: -(-distance // window),
+        mistakes=[
+            Mistake(lambda d, w: d // w, "The last, shorter hop needs a layer too."),
+            Mistake(lambda d, w: d // w + 1, "An exact multiple needs no extra layer."),
+        ],
+    ),
+    Question(
+        name="merge_blocks",
+        cases=lambda rng, _: [
+            ("small scores", two_blocks(rng, 0)),
+            ("scores near 200", two_blocks(rng, 200)),
+        ],
+        reference=merge,
+        mistakes=[
+            Mistake(lambda a, _, b, __: (a + b) / 2, "The block with the larger sum counts more."),
+            Mistake(
+                lambda a, x, b, y: (x.exp() * a + y.exp() * b) / (x.exp() + y.exp()),
+                "exp(200) overflows. Only the difference of the two logarithms matters.",
+            ),
+        ],
+    ),
+    Question(
+        name="seasonal_naive",
+        cases=lambda rng, _: [
+            ("a short horizon", {"past": normal(rng, 2, 3, 10), "horizon": 3, "period": 4}),
+            ("several seasons", {"past": normal(rng, 2, 3, 10), "horizon": 9, "period": 4}),
+        ],
+        reference=seasons,
+        mistakes=[
+            Mistake(lambda x, h, p: seasons(x, h, p, 1), "You begin one step too early."),
+            Mistake(lambda x, h, p: x[..., -h:], "Go back one period, not one horizon."),
+        ],
+    ),
+    Question(
+        name="count_windows",
+        cases=lambda rng, _: [("ETT's test", {"steps": 2880, "horizon": 96, "batch_size": 32})],
+        reference=lambda n, h, b: (n - h + 1, (n - h + 1) // b * b),
+        mistakes=[
+            Mistake(
+                lambda n, h, b: (n - h, (n - h) // b * b), "One horizon's length is one window."
+            ),
+            Mistake(lambda n, h, b: (n - h + 1, (n - h + 1) // b), "Count windows, not batches."),
+        ],
+    ),
+]
