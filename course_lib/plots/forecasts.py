@@ -26,4 +26,4 @@ def forecast(
         ax.plot(as_array(values), label=name, color=f"C{index}", marker=marker, markersize=4)
     ax.axvline(-0.5, color=GREY, linestyle=":", linewidth=1)
     ax.set(title=literal([title])[0], xlabel="step", ylabel=y)
-    ax.legend(loc="upper left", fontsize=8)
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -84,6 +84,7 @@ def word_cases(rng, hidden):
         draws = torch.rand(4 * count, generator=rng) * 0.4
         draws[1::2] += 0.6  # every other word is chosen, so that a shifted draw always shows
         draws[4 + 2 * int(torch.randint(2, (), generator=rng))] = 0.9
+        draws[3] = 0.5  # exactly the rate
         return {"pieces": sum(words, []), "draws": draws.tolist(), "rate": 0.5}
 
     yield "words of one piece", case(1, packed=False)
@@ -98,7 +99,7 @@ def choose_whole_words(pieces, draws, rate, bug=None):
         for p, s in zip(pieces, special, strict=True)
     ]
     return [
-        draws[n - 1] < rate and (bug == "special" or not s) and (bug != "first" or b)
+        (draws[n - 1] <= rate if bug == "equal" else draws[n - 1] < rate) and (bug == "special" or not s) and (bug != "first" or b)
         for n, s, b in zip(accumulate(map(int, begins)), special, begins, strict=True)
     ]
 
@@ -122,6 +123,7 @@ WHOLE_WORDS = Question(
         choose_whole_words,
         {
             "pieces": "You use one draw for each piece. A word has one draw for all its pieces.",
+            "equal": "A draw that equals the rate is not below it.",
             "first": "The ## pieces of a chosen word are chosen too.",
             "counted": "A special token is not a word, so it uses up no draw.",
             "bracket": "A bracket in the text is an ordinary word. Only three tokens are special.",
@@ -379,7 +381,7 @@ def lora_probe(answer, asks, weights, alpha, x):
         return {
             "the new wrapper's difference from the base": (wrapper(x) - before).abs().max().item(),
             "the count of trainable parameters": sum(p.numel() for p in trained),
-            "whether any gradient arrives": any(bool(p.grad.any()) for p in (wrapper.A, wrapper.B)),
+            "`A.grad.any() or B.grad.any()`": any(bool(p.grad.any()) for p in (wrapper.A, wrapper.B)),
         }
     with torch.no_grad():
         for name, value in weights.items():

@@ -190,6 +190,7 @@ def origin_cases(rng, hidden):
     yield "a growing training part", usual
     yield "a gap", usual | {"gap": gap}
     yield "a sliding window", usual | {"gap": gap, "window": 7 * horizon}
+    yield "a sliding window", usual | {"window": horizon - 1}
     yield "too many folds", usual | {"steps": 4 * horizon + gap, "folds": 6, "gap": gap}
 
 
@@ -200,7 +201,7 @@ def rolling_origins(steps, horizon, folds, gap, window, bug=None):
         end = stop - horizon - (0 if bug == "no gap" else gap)
         begin = end - window if window else 0
         begin = begin if bug == "negative" else max(begin, 0)
-        if end - begin >= horizon + (bug == "strict") or bug == "all kept":
+        if end - (0 if bug == "whole past" else begin) >= horizon + (bug == "strict") or bug == "all kept":
             found.append((begin, end, stop - horizon, stop))
     return found if bug == "order" else found[::-1]
 
@@ -224,6 +225,7 @@ ROLLING_ORIGINS = Question(
             "no gap": "Training must end `gap` steps before the test begins.",
             "negative": "A window longer than the past begins at 0, not before it.",
             "strict": "A fold with exactly `horizon` steps to train on is kept.",
+            "whole past": "Count the steps that a fold really trains on, inside its window.",
             "all kept": "Leave out the folds with too little to train on.",
         },
     ),

@@ -32,7 +32,7 @@ def step_plan(profile: str) -> Plan:
     """`full` is the size of the Transformers in Zeng et al.'s table."""
     width, heads, steps, rate = {
         "smoke": (8, 2, 4, 1e-3),
-        "laptop": (32, 2, 400, 1e-3),
+        "laptop": (32, 2, 700, 5e-3),
         "full": (512, 8, 2000, 1e-4),
     }[profile]
     config = Config(width=width, heads=heads, activation="gelu", dropout=0.05 * (profile == "full"))
