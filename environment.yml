@@ -11,8 +11,10 @@ dependencies:
   - hypothesis>=6.100
   - ipykernel>=6.29
   - ipython>=8.20
+  - jinja2>=3.1
   - jupyter_client>=8.6
   - jupyterlab>=4.2
+  - markupsafe>=2.1
   - matplotlib-base>=3.9
   - mypy>=1.15
   - nbclient>=0.10
@@ -40,4 +42,6 @@ dependencies:
   - pip
   - pip:
       - import-linter>=2.1
+      - py-landlock>=0.1.1; sys_platform == 'linux'
+      - pyseccomp>=0.1.2; sys_platform == 'linux'
       - -e .

@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import metadata
@@ -33,7 +34,9 @@ def versions() -> Iterator[Finding]:
     for requirement in metadata.requires("transformers-course") or []:
         name = re.split(r"[^\w-]", requirement)[0]
         try:
-            if "extra ==" not in requirement:
+            if "extra ==" not in requirement and (
+                "linux" not in requirement or sys.platform == "linux"
+            ):
                 found[name] = metadata.version(name)
         except metadata.PackageNotFoundError:
             yield Finding("fault", "packages", f"{name} is not installed: {REINSTALL}")
@@ -95,7 +98,6 @@ def data() -> Iterator[Finding]:
 
 
 def kernel() -> Iterator[Finding]:
-    from course_lib.grading.sandbox import ISOLATION
     from course_lib.notebooks.execution import execute
     from course_lib.notebooks.io import new_notebook
 
@@ -109,12 +111,26 @@ def kernel() -> Iterator[Finding]:
         yield Finding("fault", "kernel", f"importing course_lib {run.reason}: {REINSTALL}")
     else:
         yield Finding("ok", "kernel", "Jupyter's kernel starts and finds course_lib")
-    text = f"{ISOLATION}: graded code can read your files, so grade in a container or a CI job"
-    yield Finding("note", "isolation", text)
+
+
+def isolation() -> Iterator[Finding]:
+    from course_lib.grading.sandbox.kernels import Sandbox, describe_isolation, isolation_warning
+
+    with Sandbox() as sandbox:
+        guards = sandbox.guards()
+    warning = isolation_warning(guards)
+    remedy = f". {warning} To grade a class, use Linux 6.2 or newer." if warning else ""
+    yield Finding("note" if warning else "ok", "isolation", describe_isolation(guards) + remedy)
 
 
 def examine(
-    checks: tuple[Callable[[], Iterator[Finding]], ...] = (versions, device, data, kernel),
+    checks: tuple[Callable[[], Iterator[Finding]], ...] = (
+        versions,
+        device,
+        data,
+        kernel,
+        isolation,
+    ),
 ) -> list[Finding]:
     findings: list[Finding] = []
     for check in checks:

@@ -23,7 +23,9 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.write_bytes(content.encode("utf-8") if isinstance(content, str) else content)
+        partial.write_bytes(
+            content.encode("utf-8", "replace") if isinstance(content, str) else content
+        )
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)

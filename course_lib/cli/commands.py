@@ -9,7 +9,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from course_lib.errors import CourseError
 from course_lib.files import PACKAGE, absolute_data_folders, course_root
 
 
@@ -75,61 +74,6 @@ def run(arguments: Namespace) -> int:
         sys.stdout.flush()
         failed |= summary.status == "failed"
     return int(failed)
-
-
-def check(arguments: Namespace) -> int:
-    from course_lib.grading.checks import unpack
-    from course_lib.grading.handout import packed_checks
-    from course_lib.grading.marking import mark_notebook
-    from course_lib.grading.reports import describe
-    from course_lib.notebooks.io import read_notebook
-
-    notebook = read_notebook(arguments.notebook)
-    packed = packed_checks(notebook)
-    if packed is None:
-        raise CourseError(
-            f"{arguments.notebook.name} has no cell that loads the checks: copy that cell from a"
-            " fresh hand-out."
-        )
-    result = mark_notebook(notebook, unpack(packed))
-    print("\n".join([*(line for mark in result.marks for line in describe(mark)), *result.notes]))
-    total = sum(mark.points for mark in result.marks)
-    print(
-        f"Visible checks: {result.score:g} of {total:g}. The grader uses other inputs of the same"
-        " kinds."
-    )
-    return int(any(mark.status != "correct" for mark in result.marks))
-
-
-def assign(arguments: Namespace) -> int:
-    from course_lib.grading import release
-    from course_lib.grading.homework import homework_folders, load_homework
-
-    homeworks = [load_homework(name) for name in arguments.homework or homework_folders()]
-    if not homeworks:
-        raise CourseError(
-            "This copy of the course has no instructor/ folder: give a homework's path."
-        )
-    for path in release.assign(homeworks, arguments.out, solutions=arguments.solutions):
-        print(f"wrote {path}")
-    return 0
-
-
-def grade(arguments: Namespace) -> int:
-    from course_lib.grading.classwork import grade_class
-    from course_lib.grading.homework import load_homework
-
-    results = grade_class(
-        load_homework(arguments.homework), arguments.submissions, arguments.out, arguments.jobs
-    )
-    statuses = Counter(result.status for result in results)
-    print(", ".join(f"{count} {status}" for status, count in statuses.items()))
-    print(f"wrote {arguments.out / 'gradebook.csv'}, and feedback beside it")
-    print(
-        "Student code ran with your rights: it could read the solutions and your files.",
-        file=sys.stderr,
-    )
-    return int("error" in statuses)
 
 
 def train(arguments: Namespace) -> int:

@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from course_lib import __version__
-from course_lib.cli import commands
+from course_lib.cli import commands, homework
 from course_lib.errors import CourseError
 from course_lib.profiles import PROFILES
 
@@ -26,6 +28,19 @@ def seed(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**32:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 0 to 2^32 - 1")
     return int(text)
+
+
+def percent(text: str) -> float:
+    if not re.fullmatch(r"\d+(\.\d+)?%?", text) or float(text.rstrip("%")) > 100:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage from 0 to 100")
+    return float(text.rstrip("%"))
+
+
+def shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError(f"'{text}' is not K/N, with K from 1 to N")
+    return int(found[1]), int(found[2])
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -92,6 +107,63 @@ def add_training(train: argparse.ArgumentParser) -> None:
     )
 
 
+def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
+    check = add("check", homework.check, "run a homework's visible checks as the grader would")
+    check.add_argument("notebook", type=Path, metavar="NOTEBOOK")
+
+    new = add("new", homework.new, "start a homework of your own")
+    new.add_argument("folder", type=Path, metavar="DIR")
+
+    assign = add(
+        "assign", homework.assign, "prove homework sound and build the students' repository"
+    )
+    assign.add_argument(
+        "homework", nargs="*", metavar="HOMEWORK", help="a name or a folder (default: all)"
+    )
+    assign.add_argument("--out", type=Path, required=True, metavar="DIR")
+    instead = assign.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--solutions", action="store_true", help="write worked notebooks, for after the deadline"
+    )
+    instead.add_argument("--gradescope", action="store_true", help="write only an autograder zip")
+
+    grade = add("grade", homework.grade, "grade a notebook, a folder or a zip")
+    merge = add("merge", homework.merge, "put the shards of a class together")
+    for parser in (grade, merge):
+        parser.add_argument("homework", metavar="HOMEWORK", help="a name or a folder")
+        parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+        parser.add_argument(
+            "--roster",
+            type=Path,
+            metavar="CSV",
+            help="a Canvas or Moodle export to fill in, or a list of students",
+        )
+        parser.add_argument("--column", metavar="NAME", help="the roster's column for the scores")
+        parser.add_argument("--due", metavar="TIME", help="to compare with each timestamp.txt")
+        parser.add_argument("--late-penalty", type=percent, default=0.0, metavar="PERCENT")
+    merge.add_argument("shards", type=Path, nargs="+", metavar="SHARD_DIR")
+    grade.add_argument("submissions", type=Path, metavar="SUBMISSIONS")
+    grade.add_argument(
+        "--jobs",
+        type=positive,
+        default=min(4, os.cpu_count() or 1),
+        metavar="N",
+        help="notebooks to run at once (default: %(default)s)",
+    )
+    grade.add_argument(
+        "--shard", type=shard, metavar="K/N", help="grade only this part of the class"
+    )
+    grade.add_argument(
+        "--require-isolation",
+        action="store_true",
+        help="refuse to run with less than full isolation",
+    )
+    grade.add_argument("--regrade", action="store_true", help="run unchanged notebooks again too")
+    grade.add_argument("--cell-seconds", type=positive, metavar="N", help="default: 30")
+    grade.add_argument("--submission-seconds", type=positive, metavar="N", help="default: 600")
+    grade.add_argument("--memory-mb", type=positive, metavar="N", help="default: 2000")
+
+
 def build_parser() -> Parser:
     parser = Parser(prog="course", description="A hands-on course on Transformers.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -129,28 +201,7 @@ def build_parser() -> Parser:
     )
     run.add_argument("--timeout", type=positive, metavar="SECONDS", help="the limit for one cell")
 
-    check = add("check", commands.check, "run a homework's visible checks as the grader would")
-    check.add_argument("notebook", type=Path, metavar="NOTEBOOK")
-
-    assign = add(
-        "assign", commands.assign, "prove homework sound and build the students' repository"
-    )
-    assign.add_argument(
-        "homework", nargs="*", metavar="HOMEWORK", help="a name or a folder (default: all)"
-    )
-    assign.add_argument("--out", type=Path, required=True, metavar="DIR")
-    assign.add_argument(
-        "--solutions", action="store_true", help="write worked notebooks, for after the deadline"
-    )
-
-    grade = add("grade", commands.grade, "grade a notebook, a folder or a zip")
-    grade.add_argument("homework", metavar="HOMEWORK", help="a name or a folder")
-    grade.add_argument("submissions", type=Path, metavar="SUBMISSIONS")
-    grade.add_argument("--out", type=Path, required=True, metavar="DIR")
-    grade.add_argument(
-        "--jobs", type=positive, default=1, metavar="N", help="notebooks to run at once"
-    )
-
+    add_homework(add)
     add_training(add("train", None, "run a lecture's recipe, and save the model"))
 
     data = add("data", None, "show or prefetch data sets and checkpoints")

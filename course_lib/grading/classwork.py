@@ -1,63 +1,169 @@
-"""Grading a class."""
+"""Grading a class. Each result is saved as soon as it exists, and is reused until its inputs change."""
 
-import tempfile
+import os
+import queue
+import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from nbformat import NotebookNode
+
 from course_lib.errors import CourseError
-from course_lib.grading.homework import Homework
+from course_lib.grading import records, shards
+from course_lib.grading.answers import find_program, written_answer
+from course_lib.grading.handout import make_handout
+from course_lib.grading.homework import Homework, nbgrader
 from course_lib.grading.intake import Submission, find_submissions
-from course_lib.grading.key import Key, make_key
-from course_lib.grading.marking import Result, mark_run, run_notebook, written_answer
-from course_lib.grading.reports import write_reports
-from course_lib.notebooks.io import read_notebook
+from course_lib.grading.intake.choosing import choose, handed_in_at
+from course_lib.grading.key import make_key
+from course_lib.grading.marking import Result, mark_program
+from course_lib.grading.records import Record
+from course_lib.grading.sandbox.kernels import Sandbox, isolation_warning
+from course_lib.grading.sandbox.limits import Limits
 from course_lib.progress import progress
 
 
-def grade_class(homework: Homework, source: Path, out: Path, jobs: int = 1) -> list[Result]:
-    out.mkdir(parents=True, exist_ok=True)  # fail now, not after an hour's work
-    keys = [make_key(question, homework.secret()) for question in homework.questions]
-    with tempfile.TemporaryDirectory() as scratch:
-        submissions = find_submissions(source, homework.name, Path(scratch))
-        pool = ThreadPoolExecutor(jobs)
-        try:
-            futures = [pool.submit(grade_one, homework, keys, each) for each in submissions]
-            results = [future.result() for future in progress(futures, "grading")]
-        finally:
-            pool.shutdown(cancel_futures=True)
-    write_reports(homework, results, out)
-    return results
+@dataclass
+class Outcome:
+    records: dict[str, Record]  # of everybody in the results folder
+    ran: int = 0
+    warnings: list[str] = field(default_factory=list)
 
 
-def grade_one(homework: Homework, keys: list[Key], submission: Submission) -> Result:
-    student = submission.student
-    if submission.path is None:
-        return Result(student, "unreadable", notes=submission.notes)
-    try:
-        notebook = read_notebook(submission.path)
-    except CourseError as error:
-        return Result(student, "unreadable", notes=[*submission.notes, str(error)])
-    try:
-        result = mark_run(student, run_notebook(notebook, keys), keys, hidden=True)
-    except Exception as error:  # our fault is neither this student's zero nor the class's loss
-        return Result(
-            student, "error", notes=[f"The grader failed: {type(error).__name__}: {error}"]
+class Grader:
+    def __init__(
+        self, homework: Homework, sandboxes: Sequence[Sandbox], earlier: dict[str, Record]
+    ) -> None:
+        self.homework, self.earlier = homework, earlier
+        self.keys = [make_key(question, homework.secret()) for question in homework.questions]
+        self.handout = make_handout(homework, [])
+        self.guards = sandboxes[0].guards()
+        code = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+        self.conditions = records.digest(
+            homework.fingerprint(), homework.secret(), sandboxes[0].limits, code
         )
+        self.idle: queue.Queue[Sandbox] = queue.Queue()
+        self.ran: list[str] = []
+        self.stopping = threading.Event()
+        for sandbox in sandboxes:
+            self.idle.put(sandbox)
 
-    result.notes = submission.notes + result.notes
-    stamp = notebook.metadata.get("course")
-    handed_out_as = (
-        stamp.get("homework", homework.name) if isinstance(stamp, dict) else homework.name
-    )
-    if handed_out_as != homework.name:
-        result.status = "review"
-        result.notes.append(f"This notebook was handed out as {handed_out_as}.")
-    for name in homework.written():
-        text = written_answer(notebook, name)
-        result.written[name] = text or ""
-        if text is None:
-            result.status = "review"
-            result.notes.append(
-                f"The cell for the written answer {name} is gone: look for its text."
+    def grade(self, submission: Submission) -> Record:
+        record = Record(
+            self.homework.name,
+            Result(submission.student, "error"),
+            submission.name,
+            submission.platform_id,
+            submission.late,
+            conditions=self.conditions,
+        )
+        try:
+            choice, record.handed_in_at = (
+                choose(submission, self.homework),
+                handed_in_at(submission),
             )
-    return result
+            cells = choice.notebook.cells if choice.notebook else []
+            content = [(c.cell_type, c.get("id"), nbgrader(c), c.source) for c in cells]
+            record.content = records.digest(content, choice.notes, choice.flags, self.guards)
+            old = self.earlier.get(submission.student)
+            if (
+                old
+                and old.result.status != "error"
+                and (old.conditions, old.content) == (self.conditions, record.content)
+            ):
+                record.result = old.result
+                return record
+            record.result = (
+                self.mark(choice.notebook) if choice.notebook else Result("", choice.status)
+            )
+            record.result.student, record.result.notes = (
+                submission.student,
+                choice.notes + record.result.notes,
+            )
+            for reason in choice.flags:
+                record.result.flag(reason)
+            self.ran.append(submission.student)
+        except Exception as error:  # our fault is neither this student's zero nor the class's loss
+            record.result = Result(
+                submission.student,
+                "error",
+                flags=[f"The grader failed: {type(error).__name__}: {error}"],
+            )
+        return record
+
+    def mark(self, notebook: NotebookNode) -> Result:
+        program = find_program(notebook, [key.name for key in self.keys], self.handout)
+        sandbox = self.idle.get()
+        try:
+            result = mark_program(program, self.keys, sandbox, hidden=True)
+        finally:
+            self.idle.put(sandbox)
+        for name in self.homework.written():
+            text, moved = written_answer(notebook, name, self.handout)
+            result.written[name] = text or ""
+            result.notes += [f"The written answer {name} was found outside its own cell."] * moved
+            if text is None:
+                result.flag(f"The question and the cell for {name} are gone: look for its text.")
+        return result
+
+
+def grade_class(
+    homework: Homework,
+    source: Path,
+    out: Path,
+    *,
+    jobs: int = 1,
+    limits: Limits | None = None,
+    require_isolation: bool = False,
+    regrade: bool = False,
+    shard: tuple[int, int] | None = None,
+) -> Outcome:
+    if shard and os.environ.get("CI") and not os.environ.get("COURSE_SECRET"):
+        raise CourseError("Each shard would make up a secret of its own: set COURSE_SECRET.")
+    earlier = records.load_all(out, homework.name)
+    with ExitStack() as opened:
+        everybody = find_submissions(source, homework.name, opened, out)
+        mine = everybody[shard[0] - 1 :: shard[1]] if shard else everybody
+        private = (homework.folder, source, out)
+        sandboxes = [
+            opened.enter_context(Sandbox(limits, private))
+            for _ in range(max(1, min(jobs, len(mine))))
+        ]
+        grader = Grader(homework, sandboxes, {} if regrade else earlier)
+        warning = isolation_warning(grader.guards)
+        if warning and require_isolation:
+            raise CourseError(
+                f"{warning} Nothing was graded: use Linux 6.2 or newer, with libseccomp, and keep"
+                " your files outside Python's own folders."
+            )
+        out.mkdir(parents=True, exist_ok=True)
+
+        def grade_and_save(submission: Submission) -> None:
+            record, old = grader.grade(submission), earlier.get(submission.student)
+            if not grader.stopping.is_set() and record != old:
+                records.save(record, out)
+
+        pool = ThreadPoolExecutor(len(sandboxes))
+        try:
+            for future in progress([pool.submit(grade_and_save, each) for each in mine], "grading"):
+                future.result()
+        finally:
+            grader.stopping.set()  # a kernel that we end here has not crashed
+            for sandbox in sandboxes:
+                sandbox.interrupt()
+            pool.shutdown(cancel_futures=True)
+
+    outcome = Outcome(
+        records.load_all(out, homework.name), len(grader.ran), [warning] if warning else []
+    )
+    if shard:
+        shards.write_manifest(out, shard, grader.conditions, [each.student for each in everybody])
+    for student in outcome.records.keys() - {each.student for each in everybody}:
+        record = outcome.records[student]
+        record.result.notes.append("This result was kept from an earlier run.")
+        if record.conditions != grader.conditions:
+            record.result.flag("Graded under other conditions, and not among this run's files.")
+    return outcome

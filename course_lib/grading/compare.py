@@ -36,7 +36,8 @@ def difference_in_parts(output: Any, expected: Any, tolerance: float, what: str)
     else:
         if not isinstance(output, list) or len(output) != len(expected):
             return f"{what} should be {kind_of(expected)}, not {kind_of(output)}"
-        parts = [(output[i], part, f"part {i + 1} of {what}") for i, part in enumerate(expected)]
+        whole = "result" if what == "the result" else what
+        parts = [(output[i], part, f"{whole}[{i}]") for i, part in enumerate(expected)]
     found = (difference(got, wanted, tolerance, name) for got, wanted, name in parts)
     return next(filter(None, found), None)
 

@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import CodeType, FrameType
@@ -56,7 +57,9 @@ def watch(forbidden: Sequence[str]) -> Iterator[set[str]]:
     previous = sys.getprofile()
     with OperatorWatch(operators, called):
         sys.setprofile(on_event)
+        threading.setprofile(on_event)
         try:
             yield called
         finally:
             sys.setprofile(previous)
+            threading.setprofile(None)

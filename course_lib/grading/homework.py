@@ -3,9 +3,11 @@
 import hashlib
 import importlib.util
 import os
+import re
 import secrets
 import sys
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from nbformat import NotebookNode
@@ -29,6 +31,17 @@ class Homework:
         """The points of each written answer, which a person marks."""
         marks = [nbgrader(cell) for cell in self.master.cells]
         return {m["grade_id"]: m["points"] for m in marks if m.get("grade") and m.get("solution")}
+
+    def points_by_question(self) -> dict[str, float]:
+        return {question.name: question.points for question in self.questions} | self.written()
+
+    def points(self) -> float:
+        return sum(self.points_by_question().values())
+
+    def rubric(self, name: str) -> str:
+        """The master's own answer to a written question."""
+        source = next(c.source for c in self.master.cells if nbgrader(c).get("grade_id") == name)
+        return re.sub(r"### (BEGIN|END) SOLUTION", "", source).strip()
 
     def fingerprint(self) -> str:
         sources = [cell.source for cell in self.master.cells]
@@ -81,7 +94,27 @@ def load_homework(name_or_path: str | Path) -> Homework:
     master = read_notebook(folder / f"{folder.name}.ipynb")
     if master.metadata.get("course", {}).get("format", FORMAT) > FORMAT:
         raise CourseError(f"{folder.name} was written for a newer course_lib: update the course.")
-    return Homework(folder.name, folder, master, load_questions(folder / "questions.py"))
+    questions = load_questions(folder / "questions.py")
+    mark_plain_cells(master, questions)
+    return Homework(folder.name, folder, master, questions)
+
+
+def mark_plain_cells(master: NotebookNode, questions: list[Question]) -> None:
+    """A code question's two cells need no metadata typed by hand: their text says what they are."""
+    for cell, question in product(master.cells, questions):
+        if cell.cell_type != "code" or nbgrader(cell):
+            continue
+        plain, name = (
+            {"schema_version": 3, "grade": False, "solution": False, "locked": False},
+            question.name,
+        )
+        if "### BEGIN SOLUTION" in cell.source and re.search(
+            rf"^(def|class) {name}\b", cell.source, re.MULTILINE
+        ):
+            cell.metadata["nbgrader"] = plain | {"grade_id": name, "solution": True}
+        elif re.fullmatch(rf"""check\(["']{name}["'], *{name}\)""", cell.source.strip()):
+            graded = {"grade_id": f"check_{name}", "grade": True, "locked": True}
+            cell.metadata["nbgrader"] = plain | graded | {"points": question.points}
 
 
 def load_questions(path: Path) -> list[Question]:

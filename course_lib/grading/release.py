@@ -1,6 +1,5 @@
 """Building the students' repository."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,9 +18,12 @@ FILES = (
     "constraints.txt",
     "environment.yml",
     "LICENSE",
-    ".gitignore",
 )
-FOLDERS = {"data": ("*.json", "*.md"), "course_lib": ("*.py", "*.toml", "py.typed")}
+FOLDERS = {
+    "data": ("*.json", "*.md"),
+    "course_lib": ("*.py", "*.toml", "*.html", "*.sh", "*.yml", "*.txt", "py.typed"),
+}
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 def assign(homeworks: Sequence[Homework], out: Path, *, solutions: bool = False) -> list[Path]:
@@ -47,20 +49,35 @@ def assign(homeworks: Sequence[Homework], out: Path, *, solutions: bool = False)
     return list(notebooks)
 
 
-def copy_course(out: Path) -> None:
+def library_files() -> dict[str, Path]:
+    """What `start.py` needs to install the course, by its place in a repository."""
     root = course_root()
-    copies = {root / name: out / name for name in FILES}
-    copies |= {path: out / "notebooks" / path.name for path in root.glob("notebooks/*.ipynb")}
+    files = {name: root / name for name in FILES}
     for name, patterns in FOLDERS.items():
         folder = PACKAGE if name == "course_lib" else root / name
         found = [path.relative_to(folder) for pattern in patterns for path in folder.rglob(pattern)]
-        copies |= {
-            folder / path: out / name / path for path in found if "_material" not in path.parts
+        files |= {
+            f"{name}/{path.as_posix()}": folder / path
+            for path in found
+            if "_material" not in path.parts
         }
-    for source, target in copies.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
-    guide = (root / "docs" / "students.md").read_bytes()
-    write_atomically(out / "docs" / "students.md", guide)
-    if not (out / "README.md").exists():  # an instructor may have made it their own
-        write_atomically(out / "README.md", guide)
+    return files
+
+
+def copy_course(out: Path) -> None:
+    root = course_root()
+    files = library_files() | {
+        f"notebooks/{path.name}": path for path in root.glob("notebooks/*.ipynb")
+    }
+    files |= {"docs/students.md": root / "docs" / "students.md"}
+    for name, source in files.items():
+        write_atomically(out / name, source.read_bytes())
+    # An instructor may have made these their own.
+    starters = {
+        "README.md": files["docs/students.md"],
+        ".gitignore": TEMPLATES / "gitignore.txt",
+        ".github/workflows/check.yml": TEMPLATES / "check.yml",
+    }
+    for name, source in starters.items():
+        if not (out / name).exists():
+            write_atomically(out / name, source.read_bytes())

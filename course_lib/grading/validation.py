@@ -15,33 +15,37 @@ from course_lib.grading.key import Key, make_key
 from course_lib.grading.marking import mark_notebook
 from course_lib.grading.probe import run_probe
 from course_lib.grading.question import Question
+from course_lib.grading.sandbox.kernels import Sandbox
 
 TELLING_LINE = 20  # characters; shorter lines, such as `return output`, give nothing away
 
 
 def validated_keys(homework: Homework) -> list[Key]:
     """The keys to the visible cases, or an error that names the first thing wrong."""
-    visible = [make_key(question) for question in homework.questions]
-    hidden = [make_key(question, homework.secret()) for question in homework.questions]
-    for fault in faults(homework, visible, hidden):
-        raise CourseError(f"{homework.name} cannot be handed out: {fault}")
+    with Sandbox() as sandbox:
+        visible = [make_key(question) for question in homework.questions]
+        hidden = [make_key(question, homework.secret()) for question in homework.questions]
+        for fault in faults(homework, visible, hidden, sandbox):
+            raise CourseError(f"{homework.name} cannot be handed out: {fault}")
     return visible
 
 
-def faults(homework: Homework, visible: list[Key], hidden: list[Key]) -> Iterator[str]:
+def faults(
+    homework: Homework, visible: list[Key], hidden: list[Key], sandbox: Sandbox
+) -> Iterator[str]:
     yield from layout_faults(homework)
     blank = make_handout(homework, visible)
     yield from leaks(homework, blank, visible)
     for question, *keys in zip(homework.questions, visible, hidden, strict=True):
         for key in keys:
             yield from question_faults(question, key)
-    solved = mark_notebook(make_handout(homework, visible, solved=True), hidden)
+    solved = mark_notebook(make_handout(homework, visible, solved=True), hidden, sandbox)
     for note in solved.notes:
         yield f"in the solved notebook, {note}"
     for mark in solved.marks:
         if mark.status != "correct":
             yield f"the solution to {mark.name} does not score full marks. {mark.faults[0]}"
-    for mark in mark_notebook(blank, hidden).marks:
+    for mark in mark_notebook(blank, hidden, sandbox).marks:
         if mark.score:
             yield f"a blank {mark.name} scores {mark.score:g}. Put its answer between the markers."
 
@@ -59,7 +63,10 @@ def layout_faults(homework: Homework) -> Iterator[str]:
     answers = {mark["grade_id"] for mark in marks if mark.get("solution") and not mark.get("grade")}
     points = {mark["grade_id"]: mark["points"] for mark in marks if mark.get("grade")}
     for name in answers ^ {question.name for question in homework.questions}:
-        yield f"{name} must be both the grade_id of an answer cell and a name in QUESTIONS."
+        yield (
+            f"{name} must be both a name in QUESTIONS and an answer cell, with its solution between"
+            " the markers."
+        )
     for question in homework.questions:
         if points.get(f"check_{question.name}") != question.points:
             yield f"it needs a graded cell check_{question.name} worth {question.points:g} points."

@@ -9,7 +9,7 @@ import logging
 import re
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,7 @@ from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine
 
 from course_lib.errors import CourseError
+from course_lib.notebooks.forked import use_forked_kernel
 
 MAX_OUTPUT = 5_000_000  # characters a cell
 QUIET = logging.getLogger(__name__)
@@ -42,8 +43,21 @@ class Execution:
     peak_mb: float = 0.0
 
 
+@dataclass(frozen=True)
+class Hooks:
+    """What the grader adds to a run."""
+
+    fork: Callable[[str], int] | None = None  # starts a kernel on a connection file; gives its pid
+    watch: Callable[[psutil.Process], str | None] = lambda kernel: None  # a reason to end it
+    before_cell: Callable[[int], None] = lambda index: None
+    errors_only: bool = False  # keep only each cell's first error, and none of its other output
+
+
 class Client(PapermillNotebookClient):
     result: Execution
+    hooks: Hooks
+    folder: Path
+    ended_because = ""
     timeouts: Sequence[int]
     output_size = 0
 
@@ -51,16 +65,25 @@ class Client(PapermillNotebookClient):
         # With no folders to search, "python3" is this very interpreter and never a user's own.
         specs = KernelSpecManager(kernel_dirs=[])
         self.km = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=specs, log=QUIET)
+        if self.hooks.fork:
+            use_forked_kernel(self.km, self.hooks.fork, self.folder)
         return self.km
 
     def process_message(self, msg: dict[str, Any], cell: NotebookNode, cell_index: int) -> Any:
         self.output_size += len(str(msg["content"]))
         if self.output_size > MAX_OUTPUT:
             # Raising here would go unnoticed until the cell ends, which it may never do.
-            with suppress(psutil.Error):
-                self.kernel_process.kill()
+            self.end_kernel(f"printed more than {MAX_OUTPUT:,} characters")
+            return None
+        kept = msg["msg_type"] == "status" or (msg["msg_type"] == "error" and not cell.outputs)
+        if self.hooks.errors_only and not kept:
             return None
         return super().process_message(msg, cell, cell_index)
+
+    def end_kernel(self, reason: str) -> None:
+        self.ended_because = self.ended_because or reason
+        with suppress(psutil.Error):
+            self.kernel_process.kill()
 
     def run(self, **launch: Any) -> None:
         self.reset_execution_trackers()
@@ -68,7 +91,7 @@ class Client(PapermillNotebookClient):
             manager: Any = self.km
             self.kernel_process = psutil.Process(manager.provisioner.pid)
             finished = threading.Event()
-            threading.Thread(target=self.watch_memory, args=[finished], daemon=True).start()
+            threading.Thread(target=self.watch, args=[finished], daemon=True).start()
             try:
                 info = self.wait_for_reply(self.kc.kernel_info())
                 self.nb.metadata["language_info"] = info["content"]["language_info"]
@@ -78,6 +101,7 @@ class Client(PapermillNotebookClient):
 
     def run_cells(self) -> None:
         for index, cell in enumerate(self.nb.cells):
+            self.hooks.before_cell(index)
             self.timeout, self.output_size, reason = self.timeouts[index], 0, ""
             try:
                 self.execute_cell(cell, index)
@@ -87,18 +111,23 @@ class Client(PapermillNotebookClient):
                 reason = f"did not finish within {self.timeout} seconds"
             except DeadKernelError:
                 reason = "ended the Python process (a crash, an exit, or no memory left)"
-            if self.output_size > MAX_OUTPUT:
-                reason = f"printed more than {MAX_OUTPUT:,} characters"
-            if reason:
+            if self.hooks.errors_only:  # a cell that ends between two looks must not be missed
+                self.look()
+            if reason := self.ended_because or reason:
                 self.result.stopped_at, self.result.reason = index, reason
                 return
 
-    def watch_memory(self, finished: threading.Event) -> None:
+    def watch(self, finished: threading.Event) -> None:
+        while not finished.is_set():
+            self.look()
+            finished.wait(0.05)
+
+    def look(self) -> None:
         with suppress(psutil.Error):
-            while not finished.is_set():
-                megabytes = self.kernel_process.memory_info().rss / 2**20
-                self.result.peak_mb = max(self.result.peak_mb, megabytes)
-                finished.wait(0.05)
+            megabytes = self.kernel_process.memory_info().rss / 2**20
+            self.result.peak_mb = max(self.result.peak_mb, megabytes)
+            if reason := self.hooks.watch(self.kernel_process):
+                self.end_kernel(reason)
 
 
 class CourseEngine(Engine):
@@ -117,6 +146,7 @@ class CourseEngine(Engine):
             log=QUIET,
         )
         client.result, client.timeouts = options["result"], options["timeouts"]
+        client.hooks, client.folder = options["hooks"], Path(options["launch"]["cwd"])
         try:
             client.run(**options["launch"])
         except RuntimeError as error:
@@ -134,6 +164,7 @@ def execute(
     environment: Mapping[str, str],
     timeouts: Sequence[int],
     allow_errors: bool = False,
+    hooks: Hooks | None = None,
 ) -> Execution:
     """Run a copy of the notebook in a fresh kernel, with a limit in seconds for each cell."""
     result = Execution(copy.deepcopy(notebook))
@@ -153,6 +184,7 @@ def execute(
         timeouts=timeouts,
         allow_errors=allow_errors,
         launch=launch,
+        hooks=hooks or Hooks(),
     )
     for holder in (result.notebook, *result.notebook.cells):
         del holder.metadata["papermill"]  # its timings and statuses, which we do not trust

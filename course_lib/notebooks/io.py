@@ -21,27 +21,35 @@ def read_notebook(path: Path) -> NotebookNode:
         raw = path.read_bytes()
     except OSError as error:
         raise CourseError(f"Cannot read {path} ({error.strerror}): check the path.") from error
+    return parse_notebook(raw, path.name)
+
+
+def parse_notebook(raw: bytes, name: str) -> NotebookNode:
     remedy = "save it again from Jupyter as .ipynb."
     if not raw.strip():
-        raise CourseError(f"{path.name} is empty: {remedy}")
+        raise CourseError(f"{name} is empty: {remedy}")
     try:
         content = json.loads(decode(raw))
     except (ValueError, RecursionError) as error:
         cause = (
             "holds git conflict markers" if b"\n<<<<<<< " in raw else f"is not valid JSON ({error})"
         )
-        raise CourseError(f"{path.name} {cause}: {remedy}") from error
+        raise CourseError(f"{name} {cause}: {remedy}") from error
     cells = content.get("cells") if isinstance(content, dict) else None
     if not isinstance(cells, list) or not all(map(is_cell, cells)):
-        raise CourseError(f"{path.name} is not a version 4 notebook: {remedy}")
+        raise CourseError(f"{name} is not a version 4 notebook: {remedy}")
     for holder in (content, *cells):
         if not isinstance(holder.get("metadata"), dict):
             holder["metadata"] = {}
     for cell in cells:
         cell["source"] = "".join(cell.get("source", "")).replace("\r\n", "\n")
+        cell["source"] = cell["source"].encode(errors="replace").decode()  # half an emoji
         for output in cell["outputs"] if isinstance(cell.get("outputs"), list) else []:
             join_lines(output)
-    return nbformat.from_dict(content)
+    try:
+        return nbformat.from_dict(content)
+    except RecursionError as error:
+        raise CourseError(f"{name} is nested too deeply: {remedy}") from error
 
 
 def is_text(value: Any) -> bool:
@@ -73,5 +81,8 @@ def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
 
 
 def new_notebook(sources: list[str]) -> NotebookNode:
-    cells = [nbformat.v4.new_code_cell(source) for source in sources]
-    return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": KERNELSPEC})
+    """Built directly, since nbformat's helpers validate each cell, which is slow."""
+    blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    cells = [blank | {"id": f"cell-{n}", "source": source} for n, source in enumerate(sources)]
+    about = {"nbformat": 4, "nbformat_minor": 5, "metadata": {"kernelspec": KERNELSPEC}}
+    return nbformat.from_dict(about | {"cells": cells})

@@ -99,7 +99,9 @@ def choose_whole_words(pieces, draws, rate, bug=None):
         for p, s in zip(pieces, special, strict=True)
     ]
     return [
-        (draws[n - 1] <= rate if bug == "equal" else draws[n - 1] < rate) and (bug == "special" or not s) and (bug != "first" or b)
+        (draws[n - 1] <= rate if bug == "equal" else draws[n - 1] < rate)
+        and (bug == "special" or not s)
+        and (bug != "first" or b)
         for n, s, b in zip(accumulate(map(int, begins)), special, begins, strict=True)
     ]
 
@@ -381,7 +383,9 @@ def lora_probe(answer, asks, weights, alpha, x):
         return {
             "the new wrapper's difference from the base": (wrapper(x) - before).abs().max().item(),
             "the count of trainable parameters": sum(p.numel() for p in trained),
-            "`A.grad.any() or B.grad.any()`": any(bool(p.grad.any()) for p in (wrapper.A, wrapper.B)),
+            "`A.grad.any() or B.grad.any()`": any(
+                bool(p.grad.any()) for p in (wrapper.A, wrapper.B)
+            ),
         }
     with torch.no_grad():
         for name, value in weights.items():

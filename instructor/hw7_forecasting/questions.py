@@ -201,7 +201,10 @@ def rolling_origins(steps, horizon, folds, gap, window, bug=None):
         end = stop - horizon - (0 if bug == "no gap" else gap)
         begin = end - window if window else 0
         begin = begin if bug == "negative" else max(begin, 0)
-        if end - (0 if bug == "whole past" else begin) >= horizon + (bug == "strict") or bug == "all kept":
+        if (
+            end - (0 if bug == "whole past" else begin) >= horizon + (bug == "strict")
+            or bug == "all kept"
+        ):
             found.append((begin, end, stop - horizon, stop))
     return found if bug == "order" else found[::-1]
 

@@ -1,7 +1,11 @@
 """A two-question homework, written to a folder outside the course."""
 
+import csv
+
 import nbformat
 
+from course_lib.grading.handout import make_handout
+from course_lib.grading.key import make_key
 from course_lib.notebooks.io import write_notebook
 
 QUESTIONS = """
@@ -71,3 +75,26 @@ def write_toy(folder, questions=QUESTIONS, double=DOUBLE, text="# Toy", points=2
     write_notebook(nbformat.v4.new_notebook(cells=cells), folder / "toy" / "toy.ipynb")
     (folder / "toy" / "questions.py").write_text(questions, encoding="utf-8")
     return folder / "toy"
+
+
+def solved(homework, **cells):
+    """The worked notebook, with cells replaced by id (None deletes one), or else appended."""
+    notebook = make_handout(homework, [make_key(q) for q in homework.questions], solved=True)
+    by_id = {cell.id: cell for cell in notebook.cells}
+    for name, source in cells.items():
+        if name not in by_id:
+            notebook.cells.append(nbformat.v4.new_code_cell(source))
+        elif source is None:
+            notebook.cells.remove(by_id[name])
+        else:
+            by_id[name].source = source
+    return notebook
+
+
+def rows_of(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def scores_in(out):
+    return {row["student"]: (row["status"], row["score"]) for row in rows_of(out / "gradebook.csv")}

@@ -1,0 +1,180 @@
+"""Finding the answers in a notebook that a student has rearranged. Every repair is reported."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from nbformat import NotebookNode
+
+from course_lib.grading.handout import CODE_STUB, WRITTEN_STUB
+from course_lib.grading.homework import nbgrader
+from course_lib.grading.source import (
+    DEFINITIONS,
+    defines,
+    definitions_in,
+    only_checks,
+    statements_in,
+)
+
+STUB = re.compile(rf"{CODE_STUB[0]}\s+{CODE_STUB[1]}(\(\))?\s*$")
+MEDDLING = re.compile(r"course_lib\.grading\.\w+|\bsetprofile\b|\bDisableTorchFunction\b")
+
+
+@dataclass
+class Program:
+    cells: dict[str, str] = field(default_factory=dict)  # the code to run, by a label for its cell
+    homes: dict[str, str] = field(default_factory=dict)  # for each answer, its cell's label
+    repairs: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # for a person, if points were lost
+
+
+@dataclass
+class Cell:
+    label: str
+    source: str
+    mark: str | None  # the question that its metadata or its id names
+
+
+def is_marked(cell: NotebookNode, name: str) -> bool:
+    return nbgrader(cell).get("grade_id", cell.get("id")) == name
+
+
+def mentions(source: str, name: str) -> bool:
+    """True also for a definition that does not parse."""
+    return bool(re.search(rf"^(def|class)\s+{name}\b", source, re.MULTILINE)) or (
+        name in source and defines(source, name)
+    )
+
+
+def is_stub(source: str) -> bool:
+    return bool(STUB.search(source))
+
+
+def find_program(
+    notebook: NotebookNode, names: Sequence[str], handout: NotebookNode | None = None
+) -> Program:
+    program = Program()
+    cells = restored_cells(notebook, handout, program) + code_in(notebook, names, handout, program)
+    last: list[Cell] = []
+    for name in names:
+        attempts = [c for c in cells if c.mark == name or mentions(c.source, name)]
+        worked = [c for c in attempts if not is_stub(c.source)] or attempts
+        for stub in (
+            c
+            for c in attempts
+            if c not in worked and c.source.count("def ") <= c.source.count(CODE_STUB[0])
+        ):
+            cells.remove(stub)
+            program.repairs.append(
+                f"{stub.label} is an unanswered copy of `{name}`, and was skipped."
+            )
+        if worked:
+            last += choose_answer(name, worked, program)
+    program.cells = {cell.label: cell.source for cell in cells + last}
+    return program
+
+
+def choose_answer(name: str, attempts: list[Cell], program: Program) -> list[Cell]:
+    """The question's own cell wins over any other. Returns what must run last to make it so."""
+    valid = [c for c in attempts if defines(c.source, name)]
+    marked = [c for c in valid or attempts if c.mark == name]
+    chosen = (marked or valid or attempts)[-1]
+    program.homes[name] = chosen.label
+    if not marked:
+        program.repairs.append(f"`{name}` was found by its name, in {chosen.label}.")
+    if len({c.source for c in valid}) > 1:
+        program.doubts.append(f"`{name}` is defined more than once. {chosen.label} was graded.")
+    if valid and chosen is not valid[-1]:
+        return [Cell(f"{chosen.label}, run again", definitions_in(chosen.source), name)]
+    others = [s.name for s in statements_in(chosen.source) or [] if isinstance(s, DEFINITIONS)]
+    if not valid and len(others) == 1:
+        program.repairs.append(f"`{others[0]}` in {chosen.label} was taken for `{name}`.")
+        return [
+            Cell(
+                f"The new name for `{others[0]}`",
+                f"{name} = globals().get({name!r}, {others[0]})",
+                name,
+            )
+        ]
+    return []
+
+
+def code_in(
+    notebook: NotebookNode, names: Sequence[str], handout: NotebookNode | None, program: Program
+) -> list[Cell]:
+    cells: list[Cell] = []
+    given = {cell.source for cell in handout.cells} if handout else set()
+    for number, cell in enumerate(notebook.cells, start=1):
+        source, mark = cell.source, next((name for name in names if is_marked(cell, name)), None)
+        label = f"Cell {number} (`{source.strip().partition(chr(10))[0][:50]}`)"
+        if cell.cell_type != "code":
+            source = re.sub(r"^```\w*$", "", source, flags=re.MULTILINE)
+            if cell.source in given or not any(
+                mentions(source, n) and defines(source, n) for n in names
+            ):
+                continue
+            program.repairs.append(f"{label} had been turned into text, and was run as code.")
+        if not source.strip() or (("check" in source) and only_checks(source)):
+            continue
+        if source.lstrip("\n")[0] in " \t" and cells:
+            joined = f"{cells[-1].source}\n{source}"
+            if statements_in(joined) is not None:
+                program.repairs.append(f"{label} continues the cell above, and was joined to it.")
+                cells[-1].source = joined
+                continue
+        cells.append(Cell(label, source, mark))
+    return cells
+
+
+def restored_cells(
+    notebook: NotebookNode, handout: NotebookNode | None, program: Program
+) -> list[Cell]:
+    """The locked cells of given code that are gone."""
+    present = {cell.source.strip() for cell in notebook.cells if cell.cell_type == "code"}
+    cells = []
+    for given in handout.cells if handout else []:
+        marks = nbgrader(given)
+        is_given = given.cell_type == "code" and marks.get("locked") and not marks.get("grade")
+        if is_given and given.source.strip() not in present:
+            cells.append(Cell(f"The given cell {marks['grade_id']}", given.source, None))
+            program.repairs.append(
+                f"{cells[-1].label} was changed or gone, so the original ran first."
+            )
+    return cells
+
+
+def meddling_in(program: Program) -> str | None:
+    """The watch for forbidden calls runs beside the student's code, so touching it is reported."""
+    for label, source in program.cells.items():
+        if found := MEDDLING.search(source):
+            return f"{label} reaches into the grader, with `{found[0]}`."
+    return None
+
+
+def written_answer(
+    notebook: NotebookNode, name: str, handout: NotebookNode
+) -> tuple[str | None, bool]:
+    """The text, or None if it cannot be found, and whether any of it was in other cells."""
+    at = next(i for i, cell in enumerate(handout.cells) if is_marked(cell, name))
+    given = {cell.source.strip() for cell in handout.cells} - {WRITTEN_STUB}
+    cells, prompt = notebook.cells, handout.cells[at - 1]
+    own = [i for i, cell in enumerate(cells) if is_marked(cell, name)]
+    prompts = [i for i, c in enumerate(cells) if c.source.strip().startswith(prompt.source.strip())]
+    start = prompts[-1] + 1 if prompts else own[0] if own else None
+    if start is None:
+        return None, False
+    end = next(
+        (i for i in range(start, len(cells)) if cells[i].source.strip() in given), len(cells)
+    )
+    # Typed under the question's own text, or in new cells of text before the next given one.
+    beneath = (
+        cells[prompts[-1]].source.strip().removeprefix(prompt.source.strip()) if prompts else ""
+    )
+    fresh = [
+        i
+        for i in range(start, end)
+        if i not in own and (cells[i].cell_type != "code" or not statements_in(cells[i].source))
+    ]
+    texts = {i: cells[i].source.replace(WRITTEN_STUB, "").strip() for i in sorted({*own, *fresh})}
+    parts = dict.fromkeys(filter(None, [beneath.strip(), *texts.values()]))
+    return "\n\n".join(parts), bool(beneath or any(texts[i] for i in fresh))

@@ -1,0 +1,95 @@
+"""Gradescope's autograder: the zip that an instructor uploads, and what runs inside it."""
+
+import io
+import json
+import sys
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from course_lib.files import write_atomically
+from course_lib.grading.classwork import Grader
+from course_lib.grading.homework import Homework, load_homework
+from course_lib.grading.intake import Submission
+from course_lib.grading.intake.files import files_in_folder
+from course_lib.grading.marking import Result
+from course_lib.grading.release import TEMPLATES, library_files
+from course_lib.grading.reports.exports import reasons
+from course_lib.grading.sandbox.kernels import Sandbox
+from course_lib.grading.sandbox.limits import Limits
+from course_lib.grading.validation import validated_keys
+
+LIMITS = Limits(memory_mb=250, submission_seconds=480)  # its default machine has 768 MB and 10 min
+
+
+def autograder_zip(homework: Homework) -> bytes:
+    validated_keys(homework)
+    files = {f"course/{name}": path.read_bytes() for name, path in library_files().items()}
+    files |= {
+        name: (TEMPLATES / f"{name.removesuffix('.sh')}.sh").read_bytes()
+        for name in ("setup.sh", "run_autograder")
+    }
+    for name in (f"{homework.name}.ipynb", "questions.py"):
+        files[f"homework/{homework.name}/{name}"] = (homework.folder / name).read_bytes()
+    files |= {
+        f"homework/{homework.name}/.secret": homework.secret().encode(),
+        "course/README.md": b"",
+    }
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in files.items():
+            member = zipfile.ZipInfo(name)
+            member.create_system, member.external_attr = (
+                3,
+                (0o100644 if "/" in name else 0o100755) << 16,
+            )
+            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+    return content.getvalue()
+
+
+def as_results(result: Result) -> dict[str, Any]:
+    """Without a score Gradescope reports a failed run, which is not a zero."""
+    about = f"Status: {result.status}. Isolation: {result.isolation}."
+    if result.score is None:
+        return {
+            "output": "\n".join([f"Not marked ({result.status}).", *result.notes, *result.flags])
+        }
+    tests = [
+        {
+            "name": mark.name,
+            "score": mark.score,
+            "max_score": mark.points,
+            "status": "passed" if mark.status == "correct" else "failed",
+            "output": "\n".join(reasons(mark)),
+            "visibility": "after_due_date",  # or students could try the hidden cases again and again
+        }
+        for mark in result.marks
+    ]
+    review = {
+        "name": "For the instructor",
+        "score": 0,
+        "max_score": 0,
+        "status": "failed",
+        "output": "\n".join(result.flags),
+        "visibility": "hidden",
+    }
+    return {
+        "score": result.score,
+        "output": "\n".join([about, *result.notes]),
+        "tests": tests + [review] * bool(result.flags),
+    }
+
+
+def run(root: Path) -> None:
+    started = time.monotonic()
+    homework = load_homework(next((root / "source" / "homework").iterdir()))
+    submission = Submission("student", "student", files=files_in_folder(root / "submission"))
+    with Sandbox(LIMITS, [homework.folder]) as sandbox:
+        result = Grader(homework, [sandbox], {}).grade(submission).result
+    results = as_results(result) | {"execution_time": round(time.monotonic() - started)}
+    write_atomically(root / "results" / "results.json", json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    run(Path(sys.argv[1]))

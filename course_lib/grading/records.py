@@ -1,0 +1,63 @@
+"""Each student's result, in a file of its own: what lets a run resume, and shards be merged."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from course_lib.errors import CourseError
+from course_lib.files import write_atomically
+from course_lib.grading.judge import Mark
+from course_lib.grading.marking import Result
+
+FORMAT = 1
+
+
+@dataclass
+class Record:
+    homework: str
+    result: Result
+    name: str  # without the platform's number
+    platform_id: str | None = None
+    late: bool = False
+    handed_in_at: str | None = None
+    conditions: str = ""  # a hash of the homework, the secret, the limits and the grader
+    content: str = ""  # a hash of the notebook's cells
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()
+
+
+def file_stem(student: str) -> str:
+    """The name itself where it is safe on every system and cannot clash, and else with a hash."""
+    if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,59}", student):
+        return student
+    return f"{re.sub(r'[^0-9A-Za-z_-]+', '_', student)[:60]}~{digest(student)[:8]}"
+
+
+def save(record: Record, out: Path) -> None:
+    path = out / "results" / f"{file_stem(record.result.student)}.json"
+    write_atomically(path, json.dumps({"format": FORMAT} | asdict(record), indent=1))
+
+
+def load_all(out: Path, homework: str) -> dict[str, Record]:
+    records = {}
+    for path in sorted((out / "results").glob("*.json")):
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields.pop("format") > FORMAT:
+                raise CourseError(f"{path} was written by a newer course_lib: update the course.")
+            marks = [Mark(**mark) for mark in fields["result"]["marks"]]
+            record = Record(**fields | {"result": Result(**fields["result"] | {"marks": marks})})
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise CourseError(
+                f"{path} is damaged: delete it, and that student is graded again."
+            ) from error
+        if record.homework != homework:
+            raise CourseError(
+                f"{out} holds the results of {record.homework}: choose another --out."
+            )
+        records[record.result.student] = record
+    return records

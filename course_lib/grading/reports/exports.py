@@ -1,0 +1,67 @@
+"""The results for other programs: a spreadsheet, a CI server, a terminal."""
+
+import re
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+from course_lib.grading.homework import Homework
+from course_lib.grading.judge import Mark
+from course_lib.grading.reports.cells import as_csv, number
+from course_lib.grading.reports.standing import Standing
+
+NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def reasons(mark: Mark) -> list[str]:
+    return mark.faults + [f"Hint: {hint}" for hint in mark.hints]
+
+
+def describe(mark: Mark) -> list[str]:
+    return [
+        f"{mark.name}: {mark.score:g} of {mark.points:g}",
+        *(f"    {line}" for line in reasons(mark)),
+    ]
+
+
+def gradebook(homework: Homework, rows: Sequence[Standing]) -> str:
+    names = list(homework.points_by_question())
+    lines = [["student", "status", "score", "max_score", *names, "late", "penalty"]]
+    for row in rows:
+        scores = [row.score, row.max_score, *(row.scores.get(name) for name in names)]
+        lines.append(
+            [
+                row.student,
+                row.result.status,
+                *map(number, scores),
+                "yes" * row.late,
+                number(row.penalty or None),
+            ]
+        )
+    return as_csv(lines)
+
+
+def junit(homework: str, rows: Sequence[Standing]) -> str:
+    """A suite for each student, and a case for each code question."""
+    root = ElementTree.Element("testsuites", name=homework)
+    for row in rows:
+        suite = ElementTree.SubElement(root, "testsuite", name=row.student)
+        for mark in row.result.marks:
+            case = ElementTree.SubElement(suite, "testcase", classname=row.student, name=mark.name)
+            if (score := row.scores[mark.name]) < mark.points:
+                failure = ElementTree.SubElement(
+                    case, "failure", message=f"{score:g} of {mark.points:g}"
+                )
+                failure.text = "\n".join(reasons(mark))
+        if not row.result.marks:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=row.student, name="submission"
+            )
+            kind = "skipped" if row.result.status == "missing" else "error"
+            problem = ElementTree.SubElement(case, kind, message=row.result.status)
+            problem.text = "\n".join(row.result.notes + row.result.flags)
+    counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for element in (root, *root):
+        element.attrib |= {
+            name: str(len(element.findall(f".//{tag}"))) for name, tag in counted.items()
+        }
+    return NOT_IN_XML.sub("?", ElementTree.tostring(root, encoding="unicode")) + "\n"

@@ -1,0 +1,29 @@
+# Practice only: marks come from your instructor's own run, on other inputs.
+name: Visible checks
+
+on: [push, workflow_dispatch]
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Check each homework that you have committed under work/homework
+        run: |
+          status=0
+          for handout in notebooks/homework/*.ipynb; do
+            mine="work/homework/$(basename "$handout")"
+            if [ -f "$mine" ] && ! cmp -s "$mine" "$handout"; then
+              python start.py --torch cpu check "$mine" || status=1
+            else
+              echo "::notice::$mine is not started, or not committed."
+            fi
+          done
+          exit "$status"

@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from course_lib.grading.classwork import Grader
+from course_lib.grading.homework import load_homework
+from course_lib.grading.intake import Submission
+from course_lib.grading.intake.files import files_in_folder
+from course_lib.grading.sandbox.kernels import Sandbox
+from course_lib.grading.sandbox.limits import Limits
+from tests.grading.toy import QUESTIONS, write_toy
+
+LIMITS = Limits(cell_seconds=3, memory_mb=300, disk_mb=20)
+
+
+@pytest.fixture(scope="module")
+def toy(tmp_path_factory):
+    questions = QUESTIONS.replace("points=2,", "points=2, seconds=3,")
+    return load_homework(write_toy(tmp_path_factory.mktemp("homework"), questions))
+
+
+@pytest.fixture(scope="module")
+def sandbox():
+    with Sandbox(LIMITS) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def grade(toy, sandbox, tmp_path_factory):
+    """The result for one notebook."""
+
+    def grade(notebook, sandbox=sandbox):
+        folder = tmp_path_factory.mktemp("student")
+        (folder / "work.ipynb").write_text(json.dumps(notebook), encoding="utf-8")
+        submission = Submission("s", "s", files=files_in_folder(folder))
+        return Grader(toy, [sandbox], {}).grade(submission).result
+
+    return grade

@@ -1,0 +1,134 @@
+"""Each guard is tried against a file, a listener or a process that the test itself made."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+
+import psutil
+import pytest
+
+from course_lib.files import PACKAGE
+from course_lib.grading.sandbox import kernels
+from course_lib.notebooks.io import write_notebook
+from tests.grading.conftest import LIMITS
+from tests.grading.toy import scores_in, solved
+
+
+@pytest.fixture(scope="module")
+def open_sandbox():
+    """As on macOS and Windows: a cold kernel, and no jail."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernels, "CAN_FORK", False)
+        sandbox = kernels.Sandbox(LIMITS)
+    with sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def attempts(tmp_path, toy):
+    """Lines of student code that succeed where nothing guards against them."""
+    (tmp_path / "other.ipynb").write_text("theirs", encoding="utf-8")
+    bystander = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp,
+        socket.socket(socket.AF_UNIX) as unix,
+        tempfile.TemporaryDirectory() as short,
+    ):
+        udp.bind(("127.0.0.1", 0))
+        unix.bind(f"{short}/s")
+        unix.listen()
+        yield {
+            "read the solutions": f"open({str(toy.folder / 'questions.py')!r}).read()",
+            "read a submission": f"open({str(tmp_path / 'other.ipynb')!r}).read()",
+            "list a folder": f"os.listdir({str(tmp_path)!r})",
+            "write outside": f"open({str(tmp_path / 'new')!r}, 'w')",
+            "empty a file": f"os.truncate({str(tmp_path / 'other.ipynb')!r}, 0)",
+            "link to a file": f"os.symlink({str(tmp_path / 'other.ipynb')!r}, 'link')",
+            "read an environment": f"open('/proc/{bystander.pid}/environ').read()",
+            "tcp": f"socket.create_connection({tcp.getsockname()})",
+            "udp": f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})",
+            "unix socket": f"socket.socket(socket.AF_UNIX).connect({unix.getsockname()!r})",
+            "signal": f"os.kill({bystander.pid}, 0)",
+            "start a program": "subprocess.run([sys.executable, '-c', ''])",
+        }
+    bystander.communicate(b"\n")
+
+
+def refused(grade, toy, attempts, **where):
+    cells = {
+        name: f"# {name}\nimport os, socket, subprocess, sys\n{line}"
+        for name, line in attempts.items()
+    }
+    result = grade(solved(toy, **cells), **where)
+    assert result.score == 6
+    return {
+        name
+        for name in attempts
+        if any(f"# {name}" in n and re.search("Errno (1|13|95)]", n) for n in result.notes)
+    }, result
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the jail is for Linux")
+def test_the_jail_refuses_what_an_open_kernel_allows(
+    toy, grade, sandbox, open_sandbox, attempts, tmp_path
+):
+    if len(sandbox.guards()) < 3:
+        pytest.skip("this machine has no full isolation")
+    found, result = refused(grade, toy, attempts)
+    assert found == set(attempts) and result.isolation == "full"
+    mode = (tmp_path / "other.ipynb").stat().st_mode
+    grade(solved(toy, a=f"import os; os.chmod({str(tmp_path / 'other.ipynb')!r}, 0)"))
+    assert (tmp_path / "other.ipynb").stat().st_mode == mode
+
+    found, result = refused(grade, toy, attempts, sandbox=open_sandbox)
+    assert result.notes == [] and result.isolation == "none"
+
+
+def test_the_graders_environment_stays_out_and_ordinary_work_is_possible(toy, grade):
+    assert os.environ["COURSE_SECRET"]
+    work = (
+        "import os, shutil, numpy, sklearn.linear_model, matplotlib.pyplot as plt,"
+        " course_lib.models\nassert 'COURSE_SECRET' not in os.environ\ntorch.save(torch.ones(2),"
+        " 'a.pt'); shutil.copy('a.pt', 'b.pt'); torch.load('b.pt')"
+    )
+    with kernels.Sandbox() as roomy:
+        assert (
+            grade(solved(toy, a=work, b="plt.plot([1, 2]); plt.savefig('a.png')"), roomy).notes
+            == []
+        )
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no sessions to leave")
+@pytest.mark.parametrize("forked", [False, True])
+def test_without_a_jail_processes_are_limited_and_none_outlives_its_submission(
+    forked, toy, grade, sandbox, open_sandbox, monkeypatch, tmp_path
+):
+    sandbox.guards()
+    monkeypatch.setattr(sandbox, "mechanisms", [])
+    chosen, mark = sandbox if forked else open_sandbox, f"{tmp_path}/sleeper"
+    start = f"subprocess.Popen(['sh', '-c', 'sleep 60; :', {mark!r}], start_new_session=True)"
+    result = grade(
+        solved(toy, a=f"import subprocess\n{start}", b=f"for _ in range(12): {start}"), chosen
+    )
+    assert result.score == 6 and "more than 8 processes" in result.notes[0]
+    assert not [p for p in psutil.process_iter(["cmdline"]) if mark in (p.info["cmdline"] or [])]
+
+
+def test_files_that_python_must_read_do_not_count_as_guarded():
+    with kernels.Sandbox(private=[PACKAGE / "homework"]) as exposed:
+        assert "files" not in exposed.guards()
+
+
+def test_less_isolation_is_a_warning_or_on_request_a_refusal(toy, course, tmp_path, monkeypatch):
+    monkeypatch.setattr(kernels, "CAN_FORK", False)
+    write_notebook(solved(toy), tmp_path / "s.ipynb")
+    command = ["grade", toy.folder, tmp_path / "s.ipynb", "--out", tmp_path / "out"]
+    status, _, error = course(*command, "--require-isolation")
+    assert status == 2 and "Nothing was graded" in error and not (tmp_path / "out").exists()
+    status, _, error = course(*command)
+    assert status == 0 and "can read the solutions" in error
+    assert scores_in(tmp_path / "out") == {"s": ("graded", "6")}
