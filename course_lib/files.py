@@ -1,6 +1,7 @@
 """Finding the course's own files, and writing files so that a crash leaves no half of one."""
 
 import os
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -17,6 +18,13 @@ def absolute_data_folders() -> dict[str, str]:
     """For a kernel's environment: it starts in its notebook's folder, not in ours."""
     names = [name for name in ("COURSE_DATA", "COURSE_CACHE") if os.environ.get(name)]
     return {name: str(Path(os.environ[name]).expanduser().resolve()) for name in names}
+
+
+def check_writable(folder: Path) -> None:
+    """Fail before long work and not after it, without leaving an empty folder behind."""
+    nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+    with tempfile.TemporaryFile(dir=nearest):
+        pass
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

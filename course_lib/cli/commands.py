@@ -79,7 +79,10 @@ def run(arguments: Namespace) -> int:
 def train(arguments: Namespace) -> int:
     from course_lib.train_task import train_task
 
-    out, trained = train_task(**{k: v for k, v in vars(arguments).items() if k != "command"})
+    done = train_task(**{k: v for k, v in vars(arguments).items() if k != "command"})
+    if done is None:
+        return 0
+    out, trained = done
     for note in trained.notes:
         print(note)
     for name, value in trained.metrics.items():

@@ -69,9 +69,26 @@ def add_training(train: argparse.ArgumentParser) -> None:
         task.add_argument(
             "--out", type=Path, metavar="DIR", help="default: a new folder under runs"
         )
+        task.add_argument("--steps", type=positive, metavar="N", help="in place of the recipe's")
+        task.add_argument(
+            "--accumulate",
+            type=positive,
+            metavar="N",
+            help="take each batch in N bites, to save memory",
+        )
+        task.add_argument(
+            "--save-seconds",
+            type=float,
+            default=30,
+            metavar="S",
+            help="between checkpoints (default: 30)",
+        )
         return task
 
-    add("lm", "a character language model", "tiny_shakespeare (default), or a text file")
+    lm = add("lm", "a character language model", "tiny_shakespeare (default), or a text file")
+    lm.add_argument(
+        "--target-loss", type=float, metavar="NATS", help="stop at this validation loss"
+    )
     add("translate", "English to German", "multi30k")
     add("vit", "a Vision Transformer", "fashion_mnist")
 

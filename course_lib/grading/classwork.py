@@ -1,4 +1,4 @@
-"""Grading a class. Each result is saved as soon as it exists, and is reused until its inputs change."""
+"""Grading a class. Each result is saved at once, and is reused until its inputs change."""
 
 import os
 import queue

@@ -62,7 +62,7 @@ def as_results(result: Result) -> dict[str, Any]:
             "max_score": mark.points,
             "status": "passed" if mark.status == "correct" else "failed",
             "output": "\n".join(reasons(mark)),
-            "visibility": "after_due_date",  # or students could try the hidden cases again and again
+            "visibility": "after_due_date",  # or students could probe the hidden cases
         }
         for mark in result.marks
     ]

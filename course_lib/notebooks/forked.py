@@ -11,7 +11,7 @@ from jupyter_client.provisioning import LocalProvisioner
 
 
 class ForkedProcess:
-    """As much of `Popen` as Jupyter needs. The parent reaps it later, so its pid is never reused."""
+    """As much of `Popen` as Jupyter needs. Its pid stays taken until the parent reaps it."""
 
     stdin = stdout = stderr = None
 

@@ -82,7 +82,12 @@ def code_cells(notebook: NotebookNode) -> list[NotebookNode]:
 
 def new_notebook(sources: list[str]) -> NotebookNode:
     """Built directly, since nbformat's helpers validate each cell, which is slow."""
-    blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+    blank: dict[str, Any] = {
+        "cell_type": "code",
+        "metadata": {},
+        "outputs": [],
+        "execution_count": None,
+    }
     cells = [blank | {"id": f"cell-{n}", "source": source} for n, source in enumerate(sources)]
     about = {"nbformat": 4, "nbformat_minor": 5, "metadata": {"kernelspec": KERNELSPEC}}
     return nbformat.from_dict(about | {"cells": cells})

@@ -16,7 +16,8 @@ from course_lib.layers import Trace
 from course_lib.models import Bert, mean_pool
 from course_lib.progress import progress
 from course_lib.training.batches import Batch, device_of, move, pad, shuffled_rows
-from course_lib.training.loop import History, train
+from course_lib.training.checkpoints import History
+from course_lib.training.loop import train
 from course_lib.training.recipe import Recipe
 
 IGNORE = -100  # a target that cross-entropy skips
@@ -87,6 +88,10 @@ def span_loss(model: nn.Module, batch: Batch) -> Tensor:
     return F.cross_entropy(logits, spans)  # the classes are dimension 1: the positions
 
 
+def count_targets(batch: Batch) -> int:
+    return int((batch[-1] != IGNORE).sum())
+
+
 def fine_tune(
     model: nn.Module,
     examples: Sequence[Example],
@@ -106,7 +111,8 @@ def fine_tune(
         warmup=0.1,
         mixed_precision=True,
     )
-    return train(model, batches(examples, batch_size, seed), loss_of, recipe, label="fine-tuning")
+    stream = batches(examples, batch_size, seed)
+    return train(model, stream, loss_of, recipe, count=count_targets, label="fine-tuning")
 
 
 @torch.no_grad()

@@ -3,31 +3,21 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from course_lib.devices import bfloat16_is_faster
 from course_lib.errors import CourseError
 from course_lib.progress import progress
-from course_lib.training.batches import Batch, device_of, move
+from course_lib.training import sharing, supervision
+from course_lib.training.batches import Batch, device_of
+from course_lib.training.checkpoints import History, State
 from course_lib.training.recipe import Recipe, build_optimizers
 
 
 class Diverged(CourseError):
     """The loss stopped being a number. The model keeps the weights from before that step."""
-
-
-@dataclass
-class History:
-    losses: list[float] = field(default_factory=list)  # one for each step
-    evaluations: dict[int, dict[str, float]] = field(default_factory=dict)  # by steps done
-    seconds: float = 0.0  # training alone, without evaluation
-
-    def curve(self, name: str) -> tuple[list[int], list[float]]:
-        """The steps and the values of one evaluated figure, ready to plot."""
-        return list(self.evaluations), [figures[name] for figures in self.evaluations.values()]
 
 
 def train(
@@ -39,55 +29,87 @@ def train(
     evaluate: Callable[[nn.Module], dict[str, float]] | None = None,
     evaluations: int = 10,
     keep_best: str | None = None,
+    target: float | None = None,
+    count: Callable[[Batch], int] = sharing.count_rows,
     label: str = "training",
 ) -> History:
     """Train `model` in place, on the device where it lives, and leave it in eval mode.
 
     `evaluate` runs `evaluations` times, evenly spaced and last at the end. With `keep_best`, the
-    name of one of its figures, the model ends with the weights that made that figure lowest.
+    name of one of its figures, the model ends with the weights that made that figure lowest, and
+    training stops once it is down to `target`. Where a batch is split, `count` must say how many
+    terms its loss averages.
     """
-    if keep_best and evaluate is None:
-        raise ValueError("keep_best needs an `evaluate` function to judge by.")
-    device = device_of(model)
-    mixed = recipe.mixed_precision and bfloat16_is_faster(device)
-    optimizers = build_optimizers(model, recipe)
-    schedules = [torch.optim.lr_scheduler.LambdaLR(o, recipe.rate_factor) for o in optimizers]
+    if (keep_best and evaluate is None) or (target is not None and not keep_best):
+        raise ValueError("keep_best needs an `evaluate` function, and a target needs keep_best.")
+    supervisor = supervision.CURRENT.get() or supervision.Supervisor()
+    recipe, checkpoint = supervisor.adjust(recipe), supervisor.next_checkpoint()
+    gradients = sharing.Gradients(model, loss_of, count, recipe.accumulate, recipe.mixed_precision)
+    state = State(model, build_optimizers(model, recipe))
+    peaks = [group["lr"] for optimizer in state.optimizers for group in optimizer.param_groups]
+    resume(state, checkpoint, batches)
+    history, saved_at = state.history, time.monotonic()
     pauses = {math.ceil(recipe.steps * (n + 1) / evaluations) for n in range(evaluations)}
-    history, lowest, best_weights = History(), math.inf, None
+
+    def lowest() -> float:
+        return min(history.curve(keep_best)[1] if keep_best else [], default=math.inf)
 
     model.train()
-    for step in progress(range(1, recipe.steps + 1), label):
-        started = time.perf_counter()
-        batch = next(batches, None)
+    for step in progress(range(len(history.losses) + 1, recipe.steps + 1), label):
+        if target is not None and lowest() <= target:
+            break
+        started, batch = time.perf_counter(), next(batches, None)
         if batch is None:
             raise ValueError(f"The batches ran out at step {step} of {recipe.steps}.")
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
-            loss = loss_of(model, move(batch, device))
-        history.losses.append(loss.item())
+        with sharing.own_randomness():
+            history.losses.append(gradients(batch))
         if not math.isfinite(history.losses[-1]):
+            kept = (
+                f" The last good checkpoint is {checkpoint}."
+                if checkpoint and checkpoint.exists()
+                else ""
+            )
             raise Diverged(
                 f"The loss became {history.losses[-1]} at step {step}: "
-                "lower the learning rate or lengthen the warm-up."
+                f"lower the learning rate or lengthen the warm-up.{kept}"
             )
-        model.zero_grad()
-        loss.backward()
-        if recipe.clip is not None:
-            nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=device.type != "mps")
-        for optimizer, schedule in zip(optimizers, schedules, strict=True):
-            optimizer.step()
-            schedule.step()
+        descend(state, [peak * recipe.rate_factor(step - 1) for peak in peaks], recipe.clip)
         history.seconds += time.perf_counter() - started
 
         if evaluate is not None and step in pauses:
+            before = lowest()
             with torch.no_grad():
-                figures = history.evaluations[step] = evaluate(model.eval())
+                history.evaluations[step] = sharing.on_the_first(lambda: evaluate(model.eval()))
             model.train()
-            if keep_best and figures[keep_best] < lowest:
-                lowest = figures[keep_best]
-                best_weights = {name: value.clone() for name, value in model.state_dict().items()}
+            if keep_best and history.evaluations[step][keep_best] < before:
+                state.best_weights = {name: x.clone() for name, x in model.state_dict().items()}
+        due = time.monotonic() - saved_at >= supervisor.save_seconds or step == recipe.steps
+        if checkpoint and due and sharing.rank() == 0:
+            supervisor.save(state, checkpoint)
+            saved_at = time.monotonic()
 
-    if best_weights is not None:
-        model.load_state_dict(best_weights)
+    if state.best_weights:
+        model.load_state_dict(state.best_weights)
     model.zero_grad()
     model.eval()
     return history
+
+
+def descend(state: State, rates: list[float], clip: float | None) -> None:
+    if clip is not None:
+        together = device_of(state.model).type != "mps"
+        nn.utils.clip_grad_norm_(state.model.parameters(), clip, foreach=together)
+    groups = [group for optimizer in state.optimizers for group in optimizer.param_groups]
+    for group, rate in zip(groups, rates, strict=True):
+        group["lr"] = rate
+    for optimizer in state.optimizers:
+        optimizer.step()
+
+
+def resume(state: State, checkpoint: Path | None, batches: Iterator[Batch]) -> None:
+    """The batches already learned from are drawn again and thrown away."""
+    if checkpoint is not None and sharing.on_the_first(checkpoint.exists):
+        state.load(checkpoint)
+        with torch.random.fork_rng(devices=[]):
+            for _ in state.history.losses:
+                next(batches)

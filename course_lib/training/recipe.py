@@ -25,11 +25,18 @@ class Recipe:
     position_rate: float = 1.0  # a position scheme's tables learn this many times faster
     head_rate: float = 1.0  # and so does the model's `head`
     clip: float | None = 1.0  # the largest norm of the whole gradient
+    accumulate: int = 1  # take each batch in this many bites: the same update in less memory
     mixed_precision: bool = False  # bfloat16, on the machines where it is faster
 
     def __post_init__(self) -> None:
-        if self.steps < 1 or self.learning_rate <= 0 or not 0 <= self.warmup < 1:
-            raise ValueError("A recipe needs steps >= 1, learning_rate > 0 and 0 <= warmup < 1.")
+        if (
+            min(self.steps, self.accumulate) < 1
+            or self.learning_rate <= 0
+            or not 0 <= self.warmup < 1
+        ):
+            raise ValueError(
+                "A recipe needs steps and accumulate >= 1, learning_rate > 0 and 0 <= warmup < 1."
+            )
         if self.optimizer not in ("adamw", "muon"):
             raise ValueError(f"The optimizer must be 'adamw' or 'muon', not {self.optimizer!r}.")
 

@@ -61,6 +61,10 @@ def loss(model: nn.Module, batch: Batch, smoothing: float = 0.1) -> Tensor:
     )
 
 
+def count_targets(batch: Batch) -> int:
+    return int((batch[-1] != PAD).sum())
+
+
 @torch.no_grad()
 def evaluate(model: nn.Module, examples: Examples, batch_size: int = 64) -> dict[str, float]:
     """Nats for each target token, without label smoothing."""
@@ -68,7 +72,7 @@ def evaluate(model: nn.Module, examples: Examples, batch_size: int = 64) -> dict
     total, tokens = 0.0, 0
     for start in range(0, len(by_length), batch_size):
         batch = move(collate(by_length[start : start + batch_size]), device_of(model))
-        count = int((batch[-1] != PAD).sum())
+        count = count_targets(batch)
         total += loss(model, batch, smoothing=0.0).item() * count
         tokens += count
     return {"loss": total / tokens}

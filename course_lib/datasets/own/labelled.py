@@ -9,7 +9,7 @@ from pathlib import Path
 from course_lib.datasets.posts import Texts
 from course_lib.datasets.splits import Splits
 from course_lib.errors import CourseError
-from course_lib.tables import Table, plain_name, read_table, usual_width
+from course_lib.tables import Row, Table, plain_name, read_table, usual_width
 
 TEXT_NAMES = ("text", "sentence", "review", "content", "message", "comment", "body", "document")
 LABEL_NAMES = ("label", "labels", "class", "category", "sentiment", "target", "topic", "intent")
@@ -24,7 +24,7 @@ def read_texts(
     text_at, label_at = find_columns(table, text_column, label_column)
     groups: dict[str, list[str]] = defaultdict(list)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    first_rows = {}
+    first_rows: dict[str, Row] = {}
     for row in table.rows:
         text, label = row.cells[text_at], re.sub(r"^(-?\d+)[.,]0+$", r"\1", row.cells[label_at])
         if not text or not label:

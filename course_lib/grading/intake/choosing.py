@@ -112,7 +112,7 @@ def choose(submission: Submission, homework: Homework) -> Choice:
 
 
 def handed_in_at(submission: Submission) -> str | None:
-    """From nbgrader's `timestamp.txt`. The dates of files say nothing, since copying changes them."""
+    """From nbgrader's `timestamp.txt`. Copying changes the dates of files themselves."""
     for file in submission.files:
         if file.name.name == "timestamp.txt":
             with suppress(CourseError, ValueError):

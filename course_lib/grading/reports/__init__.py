@@ -1,4 +1,4 @@
-"""What grading writes. Everything here is made again from the results and the instructor's sheets."""
+"""What grading writes. All of it is made again from the results and the instructor's sheets."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -92,7 +92,7 @@ class Roster:
         ] * bool(self.unmatched)
 
     def filled(self, rows: Sequence[Standing], points: float, warnings: list[str]) -> str:
-        """The exported file with our scores in it. Where we have no score, its cell is untouched."""
+        """The exported file with our scores in it. Without a score, a cell is untouched."""
         assert self.grade_column is not None
         factor = self.maximum / points if self.maximum else 1.0
         if not self.maximum:

@@ -45,7 +45,7 @@ def works(mechanism: str) -> bool:
 
 
 def become_kernel(order: dict[str, Any]) -> NoReturn:
-    """If a guard fails here, the kernel never starts, and that is reported as the grader's fault."""
+    """If a guard fails here, the kernel never starts, which counts as the grader's fault."""
     try:
         from ipykernel.kernelapp import IPKernelApp
 

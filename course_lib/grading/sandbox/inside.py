@@ -17,7 +17,7 @@ except BaseException:
 
 
 class EachStatementAlone(ast.NodeTransformer):
-    """A line that fails here and not at home, such as `input()`, must not cost the rest of a cell."""
+    """A line that works only at home, such as `input()`, must not cost the rest of a cell."""
 
     def visit_Module(self, module: ast.Module) -> ast.Module:
         for index, statement in enumerate(module.body):

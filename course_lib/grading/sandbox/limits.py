@@ -63,7 +63,7 @@ class Watch:
         return count, size
 
     def end_children(self) -> None:
-        """Those that were seen, and those that slipped away but still work in the scratch folder."""
+        """Those that were seen, and any others that work in the scratch folder."""
         if not self.may_have_children:
             return
         for process in psutil.process_iter(["cwd"]):

@@ -91,7 +91,7 @@ def attempt(
                 timeouts[index] = min(
                     timeouts[index], max(1, math.ceil(deadline - time.monotonic()))
                 )
-            # Written only now, so that no cell can read the hidden cases and quote them in an error.
+            # Written only now, so that no cell can quote the hidden cases in an error.
             if (number := index - 1 - len(cells)) >= 0:
                 write_request(Path(files[number]["request"]), keys[number])
 

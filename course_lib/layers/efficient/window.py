@@ -104,8 +104,8 @@ class WindowAttention(nn.Module):
         if mask.padding is None:
             return window_attention(query, key, value, places, pattern), None
         order = (~real).int().argsort(dim=1, stable=True)  # padding must not use up the window
-        packed = (take(x, order) for x in (query, key, value))
-        output = window_attention(*packed, places.gather(1, order), pattern)
+        query, key, value = (take(x, order) for x in (query, key, value))
+        output = window_attention(query, key, value, places.gather(1, order), pattern)
         return take(output, order.argsort(dim=1)), None
 
     def worth_keeping(self, key: Tensor, value: Tensor, places: Tensor) -> tuple[Tensor, ...]:

@@ -39,8 +39,8 @@ PLANS = {  # the checkpoint, and its learning rate
 
 def tf_idf(train: Texts, validation: Texts) -> Pipeline:
     """The baseline: a linear classifier on weighted counts, of whichever kind validates best."""
-    kinds = [{"stop_words": "english"}, {}, {"analyzer": "char", "ngram_range": (1, 2)}]
-    fits = []
+    kinds: list[dict] = [{"stop_words": "english"}, {}, {"analyzer": "char", "ngram_range": (1, 2)}]
+    fits: list[Pipeline] = []
     for kind in kinds:
         if len(fits) < 2:  # characters serve only for texts without English-like words
             model = make_pipeline(
@@ -62,7 +62,7 @@ def fit_probe(features: Tensor, labels: Sequence[int]) -> nn.Linear:
     )
     if len(weight) == 1:  # scikit-learn gives two classes one logit
         weight, bias = torch.cat([-weight, weight]) / 2, torch.cat([-bias, bias]) / 2
-    probe = nn.Linear(*reversed(weight.shape))
+    probe = nn.Linear(weight.shape[1], len(weight))
     probe.load_state_dict({"weight": weight, "bias": bias - weight @ mean})
     return probe.requires_grad_(False)
 
@@ -156,5 +156,7 @@ def classify(folder: str | os.PathLike[str], texts: Sequence[str]) -> list[str]:
     tokenizer.no_padding()
     tokenizer.enable_truncation(about["length"])
     examples = [Example(each.ids, each.type_ids) for each in tokenizer.encode_batch(list(texts))]
-    logits = finetuning.predict(load_pretrained(folder), examples) if examples else []
+    if not examples:
+        return []
+    logits = finetuning.predict(load_pretrained(folder), examples)
     return [about["classes"][int(row.argmax())] for row in logits]

@@ -1,5 +1,6 @@
 """A character language model (lecture 07)."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -10,6 +11,8 @@ from course_lib.errors import CourseError
 from course_lib.models import Config, LanguageModel
 from course_lib.training import Recipe, next_token, train
 from course_lib.training.recipes.plan import Plan, Trained
+
+SPRINT_REACHES = 1.88  # on Tiny Shakespeare
 
 
 def plan(profile: str, vocab_size: int) -> Plan:
@@ -35,6 +38,15 @@ def plan(profile: str, vocab_size: int) -> Plan:
     return Plan(config, recipe, batch_size)
 
 
+def sprint(vocab_size: int) -> Plan:
+    """For `--target-loss`: a small model on short windows learns the easy part soonest."""
+    usual = plan("laptop", vocab_size)
+    config = replace(usual.config, width=64, layers=2, heads=2, ff_width=128, max_length=32)
+    return Plan(
+        config, replace(usual.recipe, steps=600, learning_rate=1.2e-2, weight_decay=0.0), 32
+    )
+
+
 def as_tokenizer(vocabulary: Vocabulary) -> Tokenizer:
     """The characters in the format that a translation model's pieces are saved in too."""
     ids = {token: index for index, token in enumerate(vocabulary.tokens)}
@@ -44,7 +56,13 @@ def as_tokenizer(vocabulary: Vocabulary) -> Tokenizer:
     return tokenizer
 
 
-def run(data: str | None, profile: str, device: torch.device, seed: int) -> Trained:
+def run(
+    data: str | None,
+    profile: str,
+    device: torch.device,
+    seed: int,
+    target_loss: float | None = None,
+) -> Trained:
     corpus = (
         text.tiny_shakespeare()
         if data in (None, "tiny_shakespeare")
@@ -52,6 +70,8 @@ def run(data: str | None, profile: str, device: torch.device, seed: int) -> Trai
     )
     vocabulary = Vocabulary(corpus.train)
     chosen = plan(profile, len(vocabulary))
+    if profile == "laptop" and target_loss is not None and target_loss >= SPRINT_REACHES:
+        chosen = sprint(len(vocabulary))
     length, size = chosen.config.max_length, len(corpus.train) + len(corpus.validation)
     if size < 10 * length:
         raise CourseError(
@@ -71,10 +91,15 @@ def run(data: str | None, profile: str, device: torch.device, seed: int) -> Trai
         chosen.recipe,
         evaluate=lambda model: next_token.evaluate(model, held_out, length),
         keep_best="loss",  # a short text is soon learnt by heart
+        target=target_loss,
     )
     metrics: dict[str, float | str] = {
         "train_seconds": history.seconds,
         "val_loss": min(history.curve("loss")[1]),
         "bigram_loss": next_token.bigram_loss(ids, held_out, len(vocabulary)),
     }
-    return Trained(model, metrics, {"tokenizer.json": as_tokenizer(vocabulary).to_str()})
+    notes = []
+    if target_loss is not None:
+        metrics["reached_target"] = reached = min(history.curve("loss")[1]) <= target_loss
+        notes = [] if reached else [f"The recipe ended without reaching {target_loss}."]
+    return Trained(model, metrics, {"tokenizer.json": as_tokenizer(vocabulary).to_str()}, notes)

@@ -57,6 +57,7 @@ def run(data: str | None, profile: str, device: torch.device, seed: int) -> Trai
         evaluate=lambda model: translation.evaluate(model, validation),
         evaluations=8,
         keep_best="loss",
+        count=translation.count_targets,
     )
     test = pairs.test[:SMOKE_TEST_SENTENCES] if profile == "smoke" else pairs.test
     english, german = zip(*test, strict=True)
