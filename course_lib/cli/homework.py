@@ -124,10 +124,16 @@ def grade(arguments: Namespace) -> int:
 def merge(arguments: Namespace) -> int:
     from course_lib.grading import shards
     from course_lib.grading.homework import load_homework
-    from course_lib.grading.reports import check_inputs
+    from course_lib.grading.reports import check_inputs, sheets
 
     homework = load_homework(arguments.homework)
     check_inputs(homework, arguments.out, policy_of(arguments))
+    for folder in arguments.shards:
+        if folder.resolve() != arguments.out.resolve() and sheets.have_entries(folder, homework):
+            raise CourseError(
+                f"{folder} has marks of yours, which belong in the merged folder: move its"
+                " written.csv and overrides.csv there."
+            )
     return report(
         homework, shards.merge(homework.name, arguments.shards, arguments.out), arguments, []
     )

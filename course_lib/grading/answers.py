@@ -1,8 +1,11 @@
 """Finding the answers in a notebook that a student has rearranged. Every repair is reported."""
 
+import ast
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import permutations
+from textwrap import dedent
 
 from nbformat import NotebookNode
 
@@ -12,6 +15,7 @@ from course_lib.grading.source import (
     DEFINITIONS,
     defines,
     definitions_in,
+    names_bound,
     only_checks,
     statements_in,
 )
@@ -24,6 +28,7 @@ MEDDLING = re.compile(r"course_lib\.grading\.\w+|\bsetprofile\b|\bDisableTorchFu
 class Program:
     cells: dict[str, str] = field(default_factory=dict)  # the code to run, by a label for its cell
     homes: dict[str, str] = field(default_factory=dict)  # for each answer, its cell's label
+    preludes: dict[str, str] = field(default_factory=dict)  # to run just before an answer's probe
     repairs: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # for a person, if points were lost
 
@@ -71,7 +76,22 @@ def find_program(
         if worked:
             last += choose_answer(name, worked, program)
     program.cells = {cell.label: cell.source for cell in cells + last}
+    keep_helpers_apart(program)
     return program
+
+
+def keep_helpers_apart(program: Program) -> None:
+    """Two answers may each have a helper or a constant of one name, and each must get its own."""
+    own = {
+        name: definitions_in(program.cells.get(home, "")) for name, home in program.homes.items()
+    }
+    bound = {
+        name: {n for statement in statements_in(source) or [] for n in names_bound(statement)}
+        for name, source in own.items()
+    }
+    for name, other in permutations(own, 2):
+        if program.homes[name] != program.homes[other] and bound[name] & bound[other]:
+            program.preludes[name] = own[name]
 
 
 def choose_answer(name: str, attempts: list[Cell], program: Program) -> list[Cell]:
@@ -104,18 +124,22 @@ def code_in(
 ) -> list[Cell]:
     cells: list[Cell] = []
     given = {cell.source for cell in handout.cells} if handout else set()
+    worked = [c.source for c in notebook.cells if c.cell_type == "code" and not is_stub(c.source)]
+    unanswered = [name for name in names if not any(mentions(source, name) for source in worked)]
     for number, cell in enumerate(notebook.cells, start=1):
         source, mark = cell.source, next((name for name in names if is_marked(cell, name)), None)
         label = f"Cell {number} (`{source.strip().partition(chr(10))[0][:50]}`)"
         if cell.cell_type != "code":
             source = re.sub(r"^```\w*$", "", source, flags=re.MULTILINE)
             if cell.source in given or not any(
-                mentions(source, n) and defines(source, n) for n in names
+                mentions(source, n) and defines(source, n) for n in unanswered
             ):
                 continue
             program.repairs.append(f"{label} had been turned into text, and was run as code.")
         if not source.strip() or (("check" in source) and only_checks(source)):
             continue
+        if any(mentions(dedent(source), name) for name in names):
+            source = dedent(source)
         if source.lstrip("\n")[0] in " \t" and cells:
             joined = f"{cells[-1].source}\n{source}"
             if statements_in(joined) is not None:
@@ -151,6 +175,15 @@ def meddling_in(program: Program) -> str | None:
     return None
 
 
+def is_prose(cell: NotebookNode) -> bool:
+    """Text, or a code cell with nothing but comments, a string, or what is no Python at all."""
+    statements = statements_in(cell.source) if cell.cell_type == "code" else None
+    return all(
+        isinstance(getattr(s, "value", None), ast.Constant) and isinstance(s, ast.Expr)
+        for s in statements or []
+    )
+
+
 def written_answer(
     notebook: NotebookNode, name: str, handout: NotebookNode
 ) -> tuple[str | None, bool]:
@@ -170,11 +203,9 @@ def written_answer(
     beneath = (
         cells[prompts[-1]].source.strip().removeprefix(prompt.source.strip()) if prompts else ""
     )
-    fresh = [
-        i
-        for i in range(start, end)
-        if i not in own and (cells[i].cell_type != "code" or not statements_in(cells[i].source))
-    ]
+    fresh = [i for i in range(start, end) if i not in own and is_prose(cells[i])]
     texts = {i: cells[i].source.replace(WRITTEN_STUB, "").strip() for i in sorted({*own, *fresh})}
     parts = dict.fromkeys(filter(None, [beneath.strip(), *texts.values()]))
+    if not parts and (not prompts or len(range(start, end)) > len(own)):
+        return None, False  # the answer may be inside the question, or in a cell of code
     return "\n\n".join(parts), bool(beneath or any(texts[i] for i in fresh))

@@ -17,11 +17,11 @@ from course_lib.grading.answers import find_program, written_answer
 from course_lib.grading.handout import make_handout
 from course_lib.grading.homework import Homework, nbgrader
 from course_lib.grading.intake import Submission, find_submissions
-from course_lib.grading.intake.choosing import choose, handed_in_at
+from course_lib.grading.intake.choosing import Choice, choose, handed_in_at
 from course_lib.grading.key import make_key
 from course_lib.grading.marking import Result, mark_program
 from course_lib.grading.records import Record
-from course_lib.grading.sandbox.kernels import Sandbox, isolation_warning
+from course_lib.grading.sandbox.kernels import Sandbox, describe_isolation, isolation_warning
 from course_lib.grading.sandbox.limits import Limits
 from course_lib.progress import progress
 
@@ -52,47 +52,35 @@ class Grader:
             self.idle.put(sandbox)
 
     def grade(self, submission: Submission) -> Record:
-        record = Record(
-            self.homework.name,
-            Result(submission.student, "error"),
-            submission.name,
-            submission.platform_id,
-            submission.late,
-            conditions=self.conditions,
-        )
+        student = submission.student
+        record = Record(self.homework.name, Result(student, "error"), submission.name)
+        record.platform_id, record.late = submission.platform_id, submission.late
+        record.upload, record.conditions = submission.upload, self.conditions
         try:
-            choice, record.handed_in_at = (
-                choose(submission, self.homework),
-                handed_in_at(submission),
-            )
+            record.handed_in_at = handed_in_at(submission)
+            choice = choose(submission, self.homework)
             cells = choice.notebook.cells if choice.notebook else []
             content = [(c.cell_type, c.get("id"), nbgrader(c), c.source) for c in cells]
-            record.content = records.digest(content, choice.notes, choice.flags, self.guards)
-            old = self.earlier.get(submission.student)
-            if (
-                old
-                and old.result.status != "error"
-                and (old.conditions, old.content) == (self.conditions, record.content)
-            ):
-                record.result = old.result
-                return record
-            record.result = (
-                self.mark(choice.notebook) if choice.notebook else Result("", choice.status)
-            )
-            record.result.student, record.result.notes = (
-                submission.student,
-                choice.notes + record.result.notes,
-            )
-            for reason in choice.flags:
-                record.result.flag(reason)
-            self.ran.append(submission.student)
+            record.content = records.digest(content, choice.notes, choice.flags)
+            record.result = self.still_valid(record) or self.result_of(choice, student)
         except Exception as error:  # our fault is neither this student's zero nor the class's loss
-            record.result = Result(
-                submission.student,
-                "error",
-                flags=[f"The grader failed: {type(error).__name__}: {error}"],
-            )
+            record.result.flag(f"The grader failed: {type(error).__name__}: {error}")
         return record
+
+    def still_valid(self, record: Record) -> Result | None:
+        old = self.earlier.get(record.result.student)
+        if old is None or (old.conditions, old.content) != (record.conditions, record.content):
+            return None
+        same_jail = old.result.isolation in (None, describe_isolation(self.guards))
+        return old.result if same_jail and old.result.status != "error" else None
+
+    def result_of(self, choice: Choice, student: str) -> Result:
+        result = self.mark(choice.notebook) if choice.notebook else Result("", choice.status)
+        result.student, result.notes = student, choice.notes + result.notes
+        for reason in choice.flags:
+            result.flag(reason)
+        self.ran.append(student)
+        return result
 
     def mark(self, notebook: NotebookNode) -> Result:
         program = find_program(notebook, [key.name for key in self.keys], self.handout)
@@ -106,7 +94,9 @@ class Grader:
             result.written[name] = text or ""
             result.notes += [f"The written answer {name} was found outside its own cell."] * moved
             if text is None:
-                result.flag(f"The question and the cell for {name} are gone: look for its text.")
+                result.flag(
+                    f"No text was found for {name}, but the notebook was changed there: look."
+                )
         return result
 
 
@@ -140,11 +130,16 @@ def grade_class(
                 " your files outside Python's own folders."
             )
         out.mkdir(parents=True, exist_ok=True)
+        superseded: set[str] = set()
 
         def grade_and_save(submission: Submission) -> None:
-            record, old = grader.grade(submission), earlier.get(submission.student)
+            old = earlier.get(submission.student)
+            if old and records.is_newer(old, submission.upload, handed_in_at(submission)):
+                superseded.add(submission.student)
+                return
+            record = grader.grade(submission)
             if not grader.stopping.is_set() and record != old:
-                records.save(record, out)
+                records.replace_with(record, old, out)
 
         pool = ThreadPoolExecutor(len(sandboxes))
         try:
@@ -161,7 +156,7 @@ def grade_class(
     )
     if shard:
         shards.write_manifest(out, shard, grader.conditions, [each.student for each in everybody])
-    for student in outcome.records.keys() - {each.student for each in everybody}:
+    for student in outcome.records.keys() - {each.student for each in everybody} | superseded:
         record = outcome.records[student]
         record.result.notes.append("This result was kept from an earlier run.")
         if record.conditions != grader.conditions:

@@ -11,7 +11,7 @@ from course_lib.grading.answers import Program, find_program, meddling_in
 from course_lib.grading.judge import Mark, judge
 from course_lib.grading.key import Key
 from course_lib.grading.sandbox.kernels import Sandbox, describe_isolation
-from course_lib.grading.sandbox.running import Run, run_cells
+from course_lib.grading.sandbox.running import Run, run_program
 
 
 @dataclass
@@ -44,7 +44,7 @@ def mark_notebook(notebook: NotebookNode, keys: Sequence[Key], sandbox: Sandbox)
 def mark_program(
     program: Program, keys: Sequence[Key], sandbox: Sandbox, *, hidden: bool
 ) -> Result:
-    run = run_cells(sandbox, program.cells, keys)
+    run = run_program(sandbox, program, keys)
     marks = [mark_question(key, program, run, hidden) for key in keys]
     failures = [f"{label} {what}." for label, what in run.failures.items()]
     notes = program.repairs + program.doubts + failures
@@ -57,7 +57,12 @@ def mark_program(
     if any(mark.status != "correct" for mark in marks):
         # The student's machine may have had a package, or the speed, that this one lacks.
         faults = [fault for mark in marks for fault in mark.faults]
-        reasons += program.doubts + [line for line in failures + faults if "ModuleNotFound" in line]
+        cut_short = [line for line in failures if line.endswith(("were used.", "left out."))]
+        reasons += (
+            cut_short
+            + program.doubts
+            + [line for line in failures + faults if "ModuleNotFound" in line]
+        )
         reasons += [
             "The notebook ran out of time before every question was tried."
         ] * run.out_of_time

@@ -2,7 +2,8 @@
 
 import math
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +52,23 @@ def describe(error: BaseException) -> Outcome:
     }
 
 
+@contextmanager
+def usual_defaults() -> Iterator[None]:
+    """A scratch cell may have switched torch to float64, or to another device."""
+    dtype, device = torch.get_default_dtype(), torch.get_default_device()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with nullcontext() if device.type == "cpu" else torch.device("cpu"):
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
+
+
 def run_probe(request: Request, answer: Any) -> Reply:
     probe = function_from(request["probe"]) if request["probe"] else call_with_values
     cases = values.copy(request["cases"])  # an answer may write into its arguments
     outcomes = []
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with torch.random.fork_rng(devices=[]), torch.enable_grad(), usual_defaults():
         torch.default_generator.manual_seed(0)
         with watch(request["forbidden"]) as called:
             raw = [run_case(probe, answer, case) for case in cases]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from pathlib import Path
 
 from course_lib.errors import CourseError
@@ -22,8 +23,34 @@ class Record:
     platform_id: str | None = None
     late: bool = False
     handed_in_at: str | None = None
+    upload: int = 0
     conditions: str = ""  # a hash of the homework, the secret, the limits and the grader
     content: str = ""  # a hash of the notebook's cells
+
+
+def is_newer(kept: Record, upload: int, handed_in_at: str | None) -> bool:
+    """Whether a result is known to be for a later upload than this one."""
+    if kept.handed_in_at and handed_in_at:
+        times = [datetime.fromisoformat(t).astimezone() for t in (kept.handed_in_at, handed_in_at)]
+        return times[0] > times[1]
+    return kept.upload > upload > 0
+
+
+def replace_with(record: Record, old: Record | None, out: Path) -> None:
+    """A score for other work is set aside, never lost, and a fall from it is flagged."""
+    if old and old.result.score is not None and old.content != record.content:
+        name = f"{file_stem(old.result.student)}.{old.content[:8]}.json"
+        write_atomically(out / "replaced" / name, as_json(old))
+        nameless = record.name == record.homework  # perhaps another student's file altogether
+        if nameless or (record.result.score or 0) < old.result.score:
+            record.result.flag(
+                f"This replaces work that scored {old.result.score:g}: see replaced/."
+            )
+    save(record, out)
+
+
+def as_json(record: Record) -> str:
+    return json.dumps({"format": FORMAT} | asdict(record), indent=1)
 
 
 def digest(*parts: object) -> str:
@@ -39,7 +66,7 @@ def file_stem(student: str) -> str:
 
 def save(record: Record, out: Path) -> None:
     path = out / "results" / f"{file_stem(record.result.student)}.json"
-    write_atomically(path, json.dumps({"format": FORMAT} | asdict(record), indent=1))
+    write_atomically(path, as_json(record))
 
 
 def load_all(out: Path, homework: str) -> dict[str, Record]:

@@ -38,19 +38,17 @@ def defines(source: str, name: str) -> bool:
     return any(name in names_bound(statement) for statement in statements_in(source) or [])
 
 
-def definitions_in(source: str) -> str:
-    """The imports, functions, classes and plain constants, without the code that uses them."""
+def definitions_in(source: str, *, calls: bool = False) -> str:
+    """Imports, functions, classes and assignments: with `calls`, also those that compute."""
 
-    def does_no_work(statement: ast.stmt) -> bool:
-        if isinstance(statement, ast.Assign):
-            working = (ast.Call, ast.comprehension)
-            return isinstance(statement.value, ast.Lambda) or not any(
-                isinstance(node, working) for node in ast.walk(statement)
-            )
+    def is_kept(statement: ast.stmt) -> bool:
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            computes = any(isinstance(n, ast.Call | ast.comprehension) for n in ast.walk(statement))
+            return calls or isinstance(statement.value, ast.Lambda) or not computes
         return isinstance(statement, (*DEFINITIONS, ast.Import, ast.ImportFrom))
 
     try:
-        return "\n".join(ast.unparse(s) for s in statements_in(source) or [] if does_no_work(s))
+        return "\n".join(ast.unparse(s) for s in statements_in(source) or [] if is_kept(s))
     except RecursionError:
         return ""
 

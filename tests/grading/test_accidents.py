@@ -103,6 +103,38 @@ EDITS = {  # the cells; the status and the score; something that the result must
     "stub copied below": ({"a": STUB}, "graded", 6, "unanswered copy"),
     "old attempt below": ({"a": WRONG}, "graded", 6, "more than once"),
     "better attempt below": ({"double": WRONG, "a": RIGHT}, "review", 4, "more than once"),
+    "helpers of one name": (
+        {
+            "double": "def h(x):\n    return 2 * x\ndouble = lambda x: h(x)",
+            "normalise": (
+                "def h(x):\n    return x.exp()\nnormalise = lambda x: h(x) / h(x).sum(-1, True)"
+            ),
+        },
+        "graded",
+        6,
+        "",
+    ),
+    "other defaults": (
+        {
+            "double": "double = lambda x: x @ (2 * torch.eye(3))",
+            "a": "torch.set_default_dtype(torch.float64)",
+        },
+        "graded",
+        6,
+        "",
+    ),
+    "constant above a loop": (
+        {"double": f"TWO = float('2')\ndouble = lambda x: TWO * x\n{FOR_EVER}"},
+        "graded",
+        6,
+        "only its definitions",
+    ),
+    "indented": (
+        {"normalise": "    def normalise(x):\n        return x.exp() / x.exp().sum(-1, True)"},
+        "graded",
+        6,
+        "",
+    ),
     "renamed": ({"double": RIGHT.replace("double", "twice")}, "graded", 6, "taken for `double`"),
     "missing package": (
         {"double": "import absent\ndef double(x):\n    return absent.f(x)"},
@@ -191,6 +223,22 @@ def test_a_written_answer_in_a_fresh_cell(own_cell, toy, grade):
     notebook.cells.append(new_markdown_cell("Retyped."))
     result = grade(notebook)
     assert result.written == {"why": "Retyped."} and "outside its own cell" in result.notes[0]
+
+
+def test_a_draft_turned_into_text_stays_disabled(toy, grade):
+    notebook = solved(toy)
+    draft = copy.deepcopy(next(cell for cell in notebook.cells if cell.id == "double"))
+    draft.cell_type, draft.source = "raw", WRONG
+    notebook.cells.insert(4, draft)
+    assert grade(notebook).score == 6
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "text"), [('"So."', "graded", '"So."'), ('print("So.")', "review", "")]
+)
+def test_a_written_answer_in_a_cell_of_code(code, status, text, toy, grade):
+    result = grade(solved(toy, why="YOUR ANSWER HERE", a=code))
+    assert (result.status, result.written) == (status, {"why": text})
 
 
 def test_hidden_inputs_cannot_be_smuggled_into_the_feedback(toy, grade):

@@ -39,7 +39,12 @@ def choices(toy, folder, content):
         (["toy (1).ipynb"], ["toy (1)"]),
         (["submitted/s1/toy/toy.ipynb", "submitted/s2/toy/toy (1).ipynb"], ["s1", "s2"]),
         (["submitted/s1/toy/toy.ipynb"], ["s1"]),
-        (["s1/toy.ipynb", "s1/old.ipynb", "s1/.ipynb_checkpoints/toy-checkpoint.ipynb"], ["s1"]),
+        (["s1/toy.ipynb", "s1/toy (1).ipynb", "s1/.ipynb_checkpoints/x.ipynb"], ["s1"]),
+        (["all/a.ipynb", "all/toy.ipynb", "all/toy_b.ipynb"], ["a", "toy", "toy_b"]),
+        (
+            ["cs_101_7_x/toy_2027_03_a.ipynb", "cs_101_7_x/toy_2027_03_b.ipynb"],
+            ["toy_2027_03_a", "toy_2027_03_b"],
+        ),
         (["all/s1/toy.ipynb", "all/s2/toy.pdf"], ["s1", "s2"]),
         (["all/s1.ipynb", "all/s2.ipynb"], ["s1", "s2"]),
         (

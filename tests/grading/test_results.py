@@ -34,8 +34,8 @@ CANVAS = (
 )
 MOODLE = (
     "Identifier,Full name,Status,Grade,Maximum Grade,Last modified (grade),Feedback"
-    " comments\nParticipant 1,One,Submitted - 2 hours late,,7.00,-,\nParticipant 5,Absent,No"
-    " submission,,7.00,-,\n"
+    " comments\nParticipant 1,One,Submitted - 2 hours late,,7.00,-,Good. [Scores: old]\nParticipant"
+    " 5,Absent,No submission,,7.00,-,\n"
 )
 GERMAN = "ID;Vollständiger Name;Status;Bewertung;Bestwertung\nTeilnehmer/in1;One;Abgegeben;;70,00\n"
 
@@ -132,7 +132,7 @@ def test_marks_and_overrides_survive_a_regrade_of_only_what_changed(toy, out, co
     ]
 
     mark(out, "one_1", version="")
-    (out / "overrides.csv").write_text("student,extension\ntwo_2,yes\n", encoding="utf-8")
+    (out / "overrides.csv").write_text("student,extension\nTwo S_2,yes\n", encoding="utf-8")
     report(toy, out, late_penalty=10)
     assert [scores_in(out)[name] for name in ("one_1", "two_2")] == [
         ("graded", "6.5"),
@@ -162,6 +162,14 @@ def test_a_timestamp_is_compared_with_the_deadline_and_the_extension(extension, 
     assert scores_in(out)["one_1"][1] == score
 
 
+def test_a_resubmission_is_not_undone_and_a_fall_is_flagged(toy, out, course):
+    write_notebook(solved(toy, double=SQUARES), out.parent / "late/one_1_10_toy.ipynb")
+    for batch in ("late", "in"):
+        course("grade", toy.folder, out.parent / batch, "--out", out, "--jobs", 1)
+        assert scores_in(out)["one_1"] == ("review", "4")
+    assert [path.name[:6] for path in (out / "replaced").iterdir()] == ["one_1."]
+
+
 def test_canvas_gets_its_own_file_back(toy, out):
     (out / "canvas.csv").write_text(CANVAS, encoding="utf-8-sig")
     warnings = report(toy, out, roster=out / "canvas.csv")
@@ -178,7 +186,10 @@ def test_canvas_gets_its_own_file_back(toy, out):
 
 @pytest.mark.parametrize(
     ("roster", "expected"),
-    [(MOODLE, "late,3,7.00,-,double: 2; normalise: 4; late: -3"), (GERMAN, "Abgegeben;60;70,00")],
+    [
+        (MOODLE, "late,3,7.00,-,Good. [Scores: double: 2; normalise: 4; late: -3]"),
+        (GERMAN, "Abgegeben;60;70,00"),
+    ],
     ids=["english", "german"],
 )
 def test_moodle_gets_its_own_file_back(roster, expected, toy, out):

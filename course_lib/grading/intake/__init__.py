@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -23,11 +24,21 @@ class Submission:
     platform_id: str | None = None
     files: list[File] = field(default_factory=list)  # oldest upload first, where that is known
     late: bool = False  # by the platform's own mark
+    upload: int = 0  # Canvas's number for the newest file
 
 
-def on_platform(part: str) -> dict[str, str] | None:
-    found = (pattern.match(part) for pattern in PLATFORMS)
-    return next((match.groupdict() for match in found if match), None)
+def on_platform(parts: Sequence[str]) -> dict[str, str] | None:
+    """By a path's first part. Canvas names only files, and a date is not a pair of its numbers."""
+    first = tidy(parts[0])
+    patterns = PLATFORMS if len(parts) == 1 else PLATFORMS[:1]
+    found = (pattern.match(first) for pattern in patterns)
+    known = next((match.groupdict() for match in found if match), None)
+    is_date = known and re.fullmatch(r"20\d\d_\d\d", f"{known['id']}_{known.get('upload')}")
+    return None if is_date else known
+
+
+def tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name.encode(errors="replace").decode())
 
 
 def find_submissions(
@@ -57,8 +68,8 @@ def find_submissions(
         parts = file.name.parts[depth:]
         if not parts or file.name.parts[:depth] != work[0].parts[:depth]:
             continue
-        first = unicodedata.normalize("NFC", parts[0].encode(errors="replace").decode())
-        if known := on_platform(first):
+        first = tidy(parts[0])
+        if known := on_platform(parts):
             new = Submission(f"{known['name']}_{known['id']}", known["name"], known["id"])
         elif len(parts) > 1 or file.has_suffix(".ipynb") or file.has_suffix(".zip"):
             name = first if len(parts) > 1 else PurePosixPath(first).stem
@@ -67,6 +78,7 @@ def find_submissions(
             continue  # a loose file that names nobody
         submission = found.setdefault(new.student, new)
         submission.files.append(file)
+        submission.upload = max(submission.upload, int((known or {}).get("upload", 0)))
         submission.late |= bool(known and known.get("late"))
     return [found[student] for student in sorted(found)]
 
@@ -85,15 +97,14 @@ def wrapping_folders(
     while all(len(name.parts) > depth + 1 for name in work):
         folders = {name.parts[depth] for name in everything if len(name.parts) > depth + 1}
         inside = {name.parts[depth + 1] for name in work}
-        # A folder that holds the homework under its own name is one student's, and not a class.
-        is_a_students = any(re.match(rf"({re.escape(homework)}|work$)", part) for part in inside)
+        # A folder with nothing but the homework, or with a clone's work/, is one student's.
+        own_name = re.compile(rf"{re.escape(homework)}( ?\(\d+\))?(\.ipynb)?")
+        is_a_students = all(map(own_name.fullmatch, inside)) or "work" in inside
         lone_file = len(work) == 1 and len(work[0].parts) == depth + 2
-        on_a_platform = any(map(on_platform, inside))
-        if (
-            len(folders) > 1
-            or on_platform(min(folders))
-            or ((is_a_students or lone_file) and not on_a_platform)
-        ):
+        wraps_a_platform = any(on_platform(name.parts[depth + 1 :]) for name in work)
+        if len(folders) > 1 or on_platform(work[0].parts[depth:]):
+            break
+        if (is_a_students or lone_file) and not wraps_a_platform:
             break
         depth += 1
     return depth

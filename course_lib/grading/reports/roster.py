@@ -113,9 +113,9 @@ class Roster:
                 cells[self.grade_column] = number(round(row.score * factor, 2))
             if row.score is not None and self.comment_column is not None:
                 parts = [f"{name}: {score:g}" for name, score in row.scores.items()]
-                cells[self.comment_column] = html.escape(
-                    "; ".join(parts + [f"late: -{row.penalty:g}"] * bool(row.penalty))
-                )
+                ours = "; ".join(parts + [f"late: -{row.penalty:g}"] * bool(row.penalty))
+                theirs = re.sub(r"\[Scores: [^]]*\]", "", cells[self.comment_column]).strip()
+                cells[self.comment_column] = f"{theirs} [Scores: {html.escape(ours)}]".strip()
         return as_csv(lines.values(), self.table.separator)
 
 

@@ -130,6 +130,11 @@ def read_overrides(out: Path, homework: Homework) -> list[Entry]:
     return entries
 
 
+def have_entries(out: Path, homework: Homework) -> bool:
+    marked = any(entry.score is not None for entry in read_written(out, homework).values())
+    return marked or bool(read_overrides(out, homework))
+
+
 def parse_time(text: str) -> datetime:
     """Local time unless it names a zone. A bare date lasts to its end."""
     return datetime.fromisoformat(f"{text} 23:59:59" if len(text) == 10 else text).astimezone()

@@ -23,6 +23,18 @@ class Standing:
     penalty: float = 0.0
 
 
+def students_called(name: str, records: Mapping[str, Record]) -> list[str]:
+    """The platform's number decides, since a roster and a download spell a name differently."""
+    if name in records:
+        return [name]
+    return [
+        student
+        for student, record in records.items()
+        if name.casefold() in (student.casefold(), record.name.casefold())
+        or name.rpartition("_")[2] == record.platform_id
+    ]
+
+
 def standings(
     homework: Homework,
     records: Mapping[str, Record],
@@ -35,15 +47,7 @@ def standings(
     warnings = []
     for entry in overrides:
         name = entry.cells["student"]
-        found = (
-            [name]
-            if name in records
-            else [
-                s
-                for s, r in records.items()
-                if name.casefold() in (s.casefold(), r.name.casefold(), r.platform_id)
-            ]
-        )
+        found = students_called(name, records)
         if len(found) == 1:
             own[found[0]].append(entry)
         else:
@@ -54,11 +58,7 @@ def standings(
     rows = [
         standing(homework, records[s], written, own[s], due, late_penalty) for s in sorted(records)
     ]
-    waiting = sum(
-        bool(text) and name not in row.scores
-        for row in rows
-        for name, text in row.result.written.items()
-    )
+    waiting = sum(name not in row.scores for row in rows for name in row.result.written)
     if waiting:
         warnings.append(
             f"Written answers not yet marked: {waiting}. Enter scores in written.csv, and run this"

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ from nbformat import NotebookNode
 
 from course_lib.files import write_atomically
 from course_lib.grading import values
+from course_lib.grading.answers import Program
 from course_lib.grading.key import Key
 from course_lib.grading.sandbox.kernels import Sandbox
-from course_lib.grading.source import definitions_in
+from course_lib.grading.source import definitions_in, statements_in
 from course_lib.notebooks.execution import Execution, KernelDidNotStart
 from course_lib.notebooks.io import new_notebook
 
@@ -34,12 +35,13 @@ class Run:
     out_of_time: bool = False
 
 
-def run_cells(sandbox: Sandbox, cells: dict[str, str], keys: Sequence[Key]) -> Run:
-    """`cells` maps a label, by which the student can find a cell, to its code."""
-    run, cells, waiting = Run(), dict(cells), {key.name: key for key in keys}
+def run_program(sandbox: Sandbox, program: Program, keys: Sequence[Key]) -> Run:
+    run, cells, waiting = Run(), dict(program.cells), {key.name: key for key in keys}
     deadline = time.monotonic() + sandbox.limits.submission_seconds
     while waiting and time.monotonic() < deadline:
-        execution, replies = attempt(sandbox, cells, list(waiting.values()), deadline)
+        execution, replies = attempt(
+            sandbox, replace(program, cells=cells), list(waiting.values()), deadline
+        )
         for label, cell in zip(cells, execution.notebook.cells[1:], strict=False):
             if error := error_in(cell):
                 run.failures.setdefault(label, error)
@@ -53,8 +55,7 @@ def run_cells(sandbox: Sandbox, cells: dict[str, str], keys: Sequence[Key]) -> R
         if time.monotonic() >= deadline:
             break
         if stopped in cells:
-            smaller = definitions_in(cells[stopped])
-            if smaller and smaller != cells[stopped]:
+            if smaller := cut_down(cells[stopped]):
                 run.failures[stopped] = f"{execution.reason}, so only its definitions were used"
                 cells[stopped] = smaller
             else:
@@ -69,17 +70,29 @@ def run_cells(sandbox: Sandbox, cells: dict[str, str], keys: Sequence[Key]) -> R
     return run
 
 
+def cut_down(source: str) -> str | None:
+    """First without the code that only uses things, then without computed values too."""
+    for calls in (True, False):
+        smaller = definitions_in(source, calls=calls)
+        if len(statements_in(smaller) or []) < len(statements_in(source) or []):
+            return smaller
+    return None
+
+
 def attempt(
-    sandbox: Sandbox, cells: dict[str, str], keys: list[Key], deadline: float
+    sandbox: Sandbox, program: Program, keys: list[Key], deadline: float
 ) -> tuple[Execution, dict[str, Any]]:
+    cells = program.cells
     with sandbox.scratch() as scratch:
         files = [
             {kind: str(scratch / f"{key.name}.{kind}") for kind in ("request", "reply")}
             for key in keys
         ]
-        notebook = new_notebook(
-            [PREAMBLE, *cells.values(), *(PROBE.format(**pair) for pair in files)]
-        )
+        probes = [
+            f"{program.preludes.get(key.name, '')}\n{PROBE.format(**pair)}"
+            for key, pair in zip(keys, files, strict=True)
+        ]
+        notebook = new_notebook([PREAMBLE, *cells.values(), *probes])
         timeouts = [
             120,
             *[sandbox.limits.cell_seconds] * len(cells),
