@@ -84,7 +84,7 @@ def word_cases(rng, hidden):
         draws = torch.rand(4 * count, generator=rng) * 0.4
         draws[1::2] += 0.6  # every other word is chosen, so that a shifted draw always shows
         draws[4 + 2 * int(torch.randint(2, (), generator=rng))] = 0.9
-        draws[3] = 0.5  # exactly the rate
+        draws[3] = 0.5 if packed else 0.7  # exactly the rate
         return {"pieces": sum(words, []), "draws": draws.tolist(), "rate": 0.5}
 
     yield "words of one piece", case(1, packed=False)
