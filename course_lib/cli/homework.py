@@ -93,6 +93,8 @@ def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str
 
 
 def grade(arguments: Namespace) -> int:
+    # nbformat would otherwise spend seconds building a parser for a format that it never meets.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from course_lib.grading.classwork import grade_class
     from course_lib.grading.homework import load_homework
     from course_lib.grading.reports import check_inputs

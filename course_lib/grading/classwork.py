@@ -117,9 +117,10 @@ def grade_class(
     with ExitStack() as opened:
         everybody = find_submissions(source, homework.name, opened, out)
         mine = everybody[shard[0] - 1 :: shard[1]] if shard else everybody
+        trains = any("optim" in cell.source for cell in homework.master.cells)
         private = (homework.folder, source, out)
         sandboxes = [
-            opened.enter_context(Sandbox(limits, private))
+            opened.enter_context(Sandbox(limits, private, optimizers=trains))
             for _ in range(max(1, min(jobs, len(mine))))
         ]
         grader = Grader(homework, sandboxes, {} if regrade else earlier)

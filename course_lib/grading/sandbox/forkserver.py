@@ -23,7 +23,7 @@ from course_lib.grading.sandbox import jail
 from course_lib.grading.sandbox.limits import FAILURE, MEGABYTE
 
 PRELOADED = (
-    "torch", "torch._dynamo", "ipykernel.kernelapp", "ipykernel.ipkernel", "ipykernel.debugger",
+    "torch", "ipykernel.kernelapp", "ipykernel.ipkernel", "ipykernel.debugger",
     "ipykernel.comm", "IPython.core.completerlib", "IPython.extensions.storemagic", "pyseccomp",
     "course_lib.grading.sandbox.inside",
 )  # fmt: skip
@@ -80,7 +80,7 @@ def end_descendants() -> None:
 
 def serve() -> None:
     """Each line of input starts a kernel or, if it is `null`, ends the one that is running."""
-    for name in PRELOADED:
+    for name in (*PRELOADED, *sys.argv[1:]):
         with suppress(ImportError, OSError, RuntimeError):
             import_module(name)
     with suppress(Exception):  # its first use runs a program, which a jailed kernel cannot

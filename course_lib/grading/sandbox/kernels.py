@@ -37,9 +37,16 @@ def environment(scratch: Path) -> dict[str, str]:
 class Sandbox:
     """Runs one notebook at a time. `private` names what student code must not be able to read."""
 
-    def __init__(self, limits: Limits | None = None, private: Sequence[Path] = ()) -> None:
+    def __init__(
+        self,
+        limits: Limits | None = None,
+        private: Sequence[Path] = (),
+        *,
+        optimizers: bool = False,
+    ) -> None:
         self.limits, self.private = limits or Limits(), private
         self.home = tempfile.TemporaryDirectory(prefix="grading-", ignore_cleanup_errors=True)
+        self.extras = ["torch._dynamo"] * optimizers  # the first optimizer spends seconds on it
         self.interrupted = False
         self.server: subprocess.Popen[str] | None = None
         self.mechanisms: list[str] | None = None if CAN_FORK else []
@@ -62,7 +69,7 @@ class Sandbox:
     def start_server(self) -> None:
         self.greeted = False
         self.server = subprocess.Popen(
-            [sys.executable, "-m", "course_lib.grading.sandbox.forkserver"],
+            [sys.executable, "-m", "course_lib.grading.sandbox.forkserver", *self.extras],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
