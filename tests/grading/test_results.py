@@ -19,6 +19,10 @@ from course_lib.grading.reports.sheets import parse_time
 from course_lib.notebooks.io import write_notebook
 from tests.grading.toy import rows_of, scores_in, solved
 
+WITH_CTRL_C = (  # which a shell switches off for whatever it starts in the background
+    "import runpy, signal; signal.signal(2, signal.default_int_handler);"
+    "runpy.run_module('course_lib', run_name='__main__')"
+)
 SQUARES = "def double(x):\n    return x * x"
 SCRIPT = "=<script>alert(1)</script>"
 ODD = "=a&<b>_3"
@@ -265,7 +269,7 @@ def test_a_killed_run_leaves_no_process_and_resumes(signal, toy, tmp_path, cours
     write_notebook(solved(toy), tmp_path / "in/a.ipynb")
     write_notebook(solved(toy, a="import time; time.sleep(600)"), tmp_path / "in/b.ipynb")
     command = ["grade", toy.folder, tmp_path / "in", "--out", tmp_path / "out", "--jobs", "1"]
-    grader = psutil.Popen([sys.executable, "-m", "course_lib", *command], stderr=subprocess.DEVNULL)
+    grader = psutil.Popen([sys.executable, "-c", WITH_CTRL_C, *command], stderr=subprocess.DEVNULL)
     while (
         not (tmp_path / "out/results/a.json").exists()
         or len(family := grader.children(recursive=True)) < 2
