@@ -1,0 +1,200 @@
+"""Makes `a802712.json` and `a802712.zip`: what that commit offers, and files that it wrote.
+
+git worktree add ../release a802712
+PYTHONPATH=../release python tests/compatibility/record.py
+"""
+
+import ast
+import csv
+import inspect
+import json
+import math
+import os
+import pkgutil
+import re
+import shutil
+import tempfile
+from importlib import import_module
+from pathlib import Path
+from unittest.mock import patch
+
+import interface
+import runs
+import torch
+import transformers
+from safetensors.torch import save_file
+
+import course_lib
+from course_lib import models, save_model
+from course_lib.cli import main
+from course_lib.cli.parser import build_parser
+from course_lib.files import course_root
+from course_lib.models import forecasters
+from course_lib.models.config import POSITION_SCHEMES
+
+HERE, ROOT = Path(__file__).resolve().parent, course_root()
+NAMED_IN_THE_DOCS = """
+    grading.authoring plots.sliders training.classification training.next_token training.translation
+    training.images training.pretraining training.forecasting training.finetuning training.tagging
+    training.answering training.muon.Muon models.config.POSITION_SCHEMES layers.dropout.drop
+    models.attention_kinds.ATTENTION_KINDS models.attention_kinds.POSITIONS_ALLOWED
+    layers.softmax_attention.SoftmaxAttention errors.CourseError
+"""
+
+
+def offered_names():
+    names = {f"course_lib.{name}" for name in NAMED_IN_THE_DOCS.split()}
+    packages = pkgutil.walk_packages(course_lib.__path__, "course_lib.")
+    for package in ["course_lib", *(found.name for found in packages if found.ispkg)]:
+        names |= {f"{package}.{n}" for n in getattr(import_module(package), "__all__", ())}
+    names |= {f"course_lib.grading.sandbox.inside.{n}" for n in ("answer_request", "prepare")}
+    texts = [p.read_text(encoding="utf-8") for p in ROOT.glob("instructor/*/questions.py")]
+    texts += [path.read_text(encoding="utf-8") for path in ROOT.glob("docs/*.md")]
+    for path in [*ROOT.glob("notebooks/**/*.ipynb"), *ROOT.glob("instructor/*/*.ipynb")]:
+        texts += ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]]
+    for text in texts:
+        names |= set(re.findall(r'"(course_lib(?:\.\w+)+)"', text))
+        for line in re.findall(r"from course_lib[\w.]* import (?:\([^)]*\)|[\w, ]+)", text):
+            node = ast.parse(line).body[0]
+            names |= {f"{node.module}.{alias.name}" for alias in node.names}
+    for name in list(names):  # a module that is offered offers all that it defines
+        if inspect.ismodule(module := interface.resolve(name)):
+            body = ast.parse(inspect.getsource(module)).body
+            defined = [n.name for n in body if isinstance(n, ast.FunctionDef | ast.ClassDef)]
+            defined += [n for n in vars(module) if n.isupper()]
+            names |= {f"{name}.{n}" for n in defined}
+    return sorted(names)
+
+
+def course(*arguments):
+    assert main([str(argument) for argument in arguments]) == 0, arguments
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(text, encoding="utf-8")
+
+
+def store_models():
+    def config(**changes):
+        sizes = {"vocab_size": 11, "width": 8, "heads": 2, "layers": 1, "max_length": 16}
+        return models.Config(**sizes | changes)
+
+    ids, past = [torch.tensor([[1, 5, 2, 7]])], [torch.randn(1, 2, 8)]
+    built = {f"lm-{p}": (models.LanguageModel(config(position=p)), ids) for p in POSITION_SCHEMES}
+    for kind in ("window", "elu", "cosine", "performer"):
+        built[f"lm-{kind}"] = models.LanguageModel(config(attention=kind, window=2)), ids
+    llama = config(norm="rms", gated=True, kv_heads=1, tie_embeddings=True, end_tokens=(2,))
+    built["lm-llama"] = models.LanguageModel(llama), ids
+    for model, inputs in [
+        (models.Bert(config(norm_placement="post", embedding_norm=True)), ids),
+        (models.BertPretraining(models.Bert(config())), ids),
+        (models.BertClassifier(models.Bert(config()), 3, "mean"), ids),
+        (models.BertTagger(models.Bert(config()), 3), ids),
+        (models.BertAnswerer(models.Bert(config())), ids),
+        (models.TextClassifier(config(norm="batch", attention="two_softmax"), 3), ids),
+        (models.EncoderDecoder(config(), 1), ids * 2),
+        (models.VisionTransformer(config(), 4, 2, 1, 3), [torch.randn(1, 1, 4, 4)]),
+        (forecasters.Repeat(8, 3, 2), past),
+        (forecasters.Linear(8, 3), past),
+        (forecasters.NLinear(8, 3), past),
+        (forecasters.DLinear(8, 3), past),
+        (forecasters.PatchTST(config(), 8, 3, 4), past),
+        (forecasters.StepTransformer(config(), 8, 3, 2), past),
+    ]:
+        built[type(model).__name__] = model, inputs
+    for name, (model, inputs) in built.items():
+        for parameter in model.parameters():
+            torch.nn.init.normal_(parameter, std=0.3)
+        save_model(model, f"models/{name}")
+        output = model.eval()(*inputs)
+        example = {f"input{n}": x.clone() for n, x in enumerate(inputs)}
+        example["output"] = (output[0] if isinstance(output, tuple) else output).contiguous()
+        save_file(example, f"models/{name}/example.safetensors")
+
+
+def store_runs():
+    from course_lib.training.checkpoints import State
+
+    write("inputs/text.txt", "".join(f"The square of {n} is {n * n}.\n" for n in range(120)))
+    rows = "".join(f"{word} film {n},{word}\n" for n in range(20) for word in ("good", "bad"))
+    write("inputs/reviews.csv", "text,label\n" + rows)
+    write("inputs/sales.csv", "sales\n" + "".join(f"{math.sin(n):.3f}\n" for n in range(200)))
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "film", *"0123456789"]
+    vocabulary = {word: index for index, word in enumerate(words)}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained("inputs/bert")
+    sizes = {"hidden_size": 8, "num_attention_heads": 2, "intermediate_size": 16}
+    sizes |= {"vocab_size": len(words), "num_hidden_layers": 1, "max_position_embeddings": 16}
+    transformers.BertModel(transformers.BertConfig(**sizes)).save_pretrained("inputs/bert")
+
+    save = State.save
+    for name in runs.RUNS:
+        last = f"model-{2 if name == 'forecast' else 1}.safetensors"
+
+        def save_and_stop(state, path, last=last):
+            save(state, path)
+            if path.name == last and len(state.history.losses) == runs.STOPPED_AFTER:
+                raise KeyboardInterrupt
+
+        with runs.without_downloads():
+            course(*runs.command(name, f"finished/{name}"))
+            with patch.object(State, "save", save_and_stop):
+                assert main(runs.command(name, f"unfinished/{name}")) == 130
+
+
+def store_homework():
+    course("new", "masters/quiz")
+    shutil.copytree(ROOT / "instructor", "masters", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "notebooks" / "homework", "handouts")
+    with tempfile.TemporaryDirectory() as scratch:
+        course("assign", "--solutions", "--out", scratch)
+        shutil.copytree(Path(scratch, "notebooks", "solutions"), "solved")
+
+    solved = Path("solved/hw1_attention.ipynb").read_text(encoding="utf-8")
+    slip = solved.replace("weights * survives / (1 - p)", "weights * survives")
+    handed_in = {"studenta_1_11": solved, "studentb_LATE_2_12": slip, "studentc_3_13": "{"}
+    for name, text in handed_in.items():
+        write(f"submissions/{name}_hw1_attention.ipynb", text)
+    header = "Student,ID,SIS User ID,SIS Login ID,Section,HW1 (7)\nPoints Possible,,,,,50\n"
+    members = [f"Student {x},{n},s{n},l{n},A,\n" for n, x in enumerate("ABCD", start=1)]
+    write("inputs/canvas.csv", header + "".join(members))
+    options = ["--roster", "inputs/canvas.csv", "--late-penalty", "10"]
+    grade = ["grade", "masters/hw1_attention", "submissions"]
+    course(*grade, "--out", "marks", *options)
+    with open("marks/written.csv", encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    for score, row in enumerate(rows, start=1):
+        row |= {"score": score, "comment": f"Très bien, {score}", "second marker": "agreed"}
+    with open("marks/written.csv", "w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    with open("marks/overrides.csv", "a", encoding="utf-8", newline="") as file:
+        file.write("studentb_2,attention_dropout,1,,Close\r\nstudentc_3,,12,,Sent by mail\r\n")
+    course(*grade, "--out", "marks", *options)
+    for part in (1, 2):
+        course(*grade, "--out", f"shards/{part}", "--shard", f"{part}/2")
+
+
+if __name__ == "__main__":
+    os.environ["COURSE_SECRET"] = "for the tests"
+    torch.manual_seed(0)
+    content = {
+        "names": {name: interface.describe(interface.resolve(name)) for name in offered_names()},
+        "commands": interface.commands_of(build_parser()),
+        "plans": interface.plans(),
+    }
+    parts = [
+        f'"{part}": {{\n'
+        + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in entries.items())
+        + "\n}"
+        for part, entries in content.items()
+    ]
+    write(HERE / "a802712.json", "{" + ",\n".join(parts) + "}\n")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        store_models()
+        store_runs()
+        store_homework()
+        shutil.make_archive(str(HERE / "a802712"), "zip", folder)
+        os.chdir(HERE)

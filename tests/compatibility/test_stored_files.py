@@ -1,0 +1,106 @@
+"""What commit a802712 wrote opens whole."""
+
+import json
+from pathlib import Path
+
+import pytest
+from safetensors.torch import load_file
+
+from course_lib import classify, load_pretrained
+from tests.compatibility import runs
+from tests.grading.toy import rows_of, scores_in
+from tests.helpers import close
+
+HOMEWORK = {
+    "hw1_attention": 22,
+    "hw2_positions": 21,
+    "hw3_normalization": 21,
+    "hw4_encoder": 21,
+    "hw5_decoder": 22,
+    "hw6_bert": 22,
+    "hw7_forecasting": 22,
+}
+POLICY = ["--roster", "inputs/canvas.csv", "--late-penalty", "10"]
+
+
+def test_every_saved_model_gives_the_same_output(stored):
+    folders = list(stored.glob("models/*"))
+    assert len(folders) == 30
+    for folder in folders:
+        example = load_file(folder / "example.safetensors")
+        output = load_pretrained(folder)(*(example[n] for n in sorted(example) if n != "output"))
+        close(output[0] if isinstance(output, tuple) else output, example["output"])
+
+
+def test_a_saved_classifier_labels_texts(stored):
+    assert classify("finished/classify", ["good film 3", "bad film 4"]) == ["good", "bad"]
+
+
+@pytest.mark.parametrize("name", runs.RUNS)
+def test_an_unfinished_run_ends_as_it_would_have(name, stored, course):
+    with runs.without_downloads():
+        status, _, error = course(*runs.command(name, f"unfinished/{name}"))
+    assert status == 0 and "resuming" in error, error
+    now, then = (stored / state / name for state in ("unfinished", "finished"))
+    assert getattr(load_pretrained(now), "config", 0) == getattr(load_pretrained(then), "config", 0)
+    metrics, expected = (json.loads((f / "metrics.json").read_bytes()) for f in (now, then))
+    assert metrics["val_loss"] == pytest.approx(expected["val_loss"], abs=2e-4)
+    if name == "forecast":  # a linear model wins, so the Transformers show only in this table
+        table, before = (
+            {row["model"]: float(row["mse"]) for row in rows_of(f / "comparison.csv")}
+            for f in (now, then)
+        )
+        assert {model: table[model] for model in before} == pytest.approx(before, abs=2e-4)
+
+
+@pytest.mark.parametrize("name", HOMEWORK)
+def test_a_solved_notebook_keeps_its_marks(name, stored, course):
+    assert course("grade", name, f"solved/{name}.ipynb", "--out", "out")[0] == 0
+    assert scores_in(stored / "out") == {name: ("graded", str(HOMEWORK[name]))}
+
+
+def test_a_handout_checks_itself(stored, course):
+    assert "Visible checks: 0 of 22" in course("check", "handouts/hw1_attention.ipynb")[1]
+    assert "Visible checks: 22 of 22" in course("check", "solved/hw1_attention.ipynb")[1]
+
+
+@pytest.mark.parametrize("name", ["quiz", "hw2_positions"])
+def test_a_master_is_handed_out_again(name, stored, course):
+    status, _, error = course("assign", f"masters/{name}", "--out", "class")
+    assert status == 0 and Path(f"class/notebooks/homework/{name}.ipynb").is_file(), error
+
+
+def marks_in(folder):
+    """What the instructor typed, and what came of it."""
+    written = [
+        [row[column] for column in ("student", "score", "comment", "second marker")]
+        for row in rows_of(folder / "written.csv")
+    ]
+    scores = {row["student"]: row["score"] for row in rows_of(folder / "gradebook.csv")}
+    uploaded = {row["ID"]: row["HW1 (7)"] for row in rows_of(folder / "upload.csv")}
+    return written, rows_of(folder / "overrides.csv"), scores, uploaded
+
+
+@pytest.mark.parametrize("again", ["everybody", "one student"])
+def test_a_results_folder_keeps_every_mark(again, stored, course):
+    before = marks_in(stored / "marks")
+    if again == "one student":
+        for path in stored.glob("submissions/student[bc]*"):
+            path.unlink()
+    status, _, error = course(
+        "grade", "masters/hw1_attention", "submissions", "--out", "marks", *POLICY
+    )
+    assert status == 0, error
+    assert marks_in(stored / "marks") == before
+    assert before[2] == {
+        "studenta_1": "23",
+        "studentb_2": "19.8",
+        "studentc_3": "12",
+        "Student D_4": "",
+    }
+
+
+def test_shards_are_merged(stored, course):
+    expected = scores_in(stored / "shards/1") | scores_in(stored / "shards/2")
+    assert course("merge", "masters/hw1_attention", "shards/1", "shards/2", "--out", "out")[0] == 0
+    assert scores_in(stored / "out") == expected and len(expected) == 3
