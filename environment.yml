@@ -6,6 +6,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
+  - charset-normalizer>=3.4
   - executing>=2.1
   - hatchling>=1.27
   - huggingface_hub>=1.5
@@ -43,7 +44,7 @@ dependencies:
   - pip
   - pip:
       - furo>=2024.8.6
-      - import-linter>=2.1
+      - import-linter>=2.18
       - myst-nb>=1.2
       - nbconvert>=7.16.6
       - playwright>=1.48

@@ -24,15 +24,17 @@ from course_lib.datasets import Vocabulary, posts, text
 from course_lib.devices import PRECISION, use_bfloat16
 from course_lib.layers import Mask, efficient
 from course_lib.layers.positions import NO_POSITIONS
-from course_lib.models import BertClassifier, LanguageModel
+from course_lib.models import BertForSequenceClassification, LanguageModel
+from course_lib.models.overrides import overridden
 from course_lib.pretrained import load_tokenizer
 from course_lib.pretrained.hub import locate, quiet_transformers
 from course_lib.progress import UNATTENDED
 from course_lib.training import finetuning, next_token, train
+from course_lib.training.engine.cpu_kernels import cpu_overrides
 from course_lib.training.recipes import lm
 
 Contender = Callable[[], tuple[float, str]]  # its seconds, and what it achieved in them
-TARGET = 1.88
+TARGET = lm.SMALL_REACHES
 hf = quiet_transformers()
 
 
@@ -51,7 +53,7 @@ def language_model() -> tuple[Contender, Contender]:
     )
 
     def ours() -> tuple[float, str]:
-        plan = lm.sprint(len(letters))
+        plan = lm.small_plan(len(letters))
         model, length = LanguageModel(plan.config), plan.config.max_length
         history = train(
             model,
@@ -119,10 +121,13 @@ def generation() -> tuple[Contender, Contender]:
 
 
 def bert_step() -> tuple[Contender, Contender]:
-    """BERT-base on 8 texts of up to 128 pieces, with dropout, and the same optimizer on both."""
+    """BERT-base on 8 texts of up to 128 tokens, with dropout, and the same optimizer on both."""
     folder = locate("google-bert/bert-base-uncased")
     bert: Any = load_pretrained(folder)
-    model, peer = BertClassifier(bert, 2), hf.BertForSequenceClassification.from_pretrained(folder)
+    model, peer = (
+        BertForSequenceClassification(bert, 2),
+        hf.BertForSequenceClassification.from_pretrained(folder),
+    )
     real = torch.arange(128) < torch.arange(128, 96, -4)[:, None]
     ids, labels = torch.randint(1000, 30_000, (8, 128)) * real, torch.arange(8) % 2
 
@@ -130,7 +135,8 @@ def bert_step() -> tuple[Contender, Contender]:
         optimizer = torch.optim.AdamW(model.train().parameters(), 2e-5, fused=True)
 
         def step() -> None:
-            loss().backward()
+            with overridden(cpu_overrides(model)):  # as `train` does; it leaves the peer alone
+                loss().backward()
             optimizer.step()
             optimizer.zero_grad()
 
@@ -144,9 +150,9 @@ def bert_step() -> tuple[Contender, Contender]:
 
 
 def fine_tuning() -> tuple[Contender, Contender]:
-    """The two-block BERT, for one epoch on every training post, cut to 128 pieces.
+    """The two-block BERT, for one epoch on every training post, cut to 128 tokens.
 
-    The Trainer has its tutorial's settings, but for a rate that suits so small a model.
+    The Trainer has its tutorial's settings, but for a learning rate that suits so small a model.
     """
     name, news = "google/bert_uncased_L-2_H-128_A-2", posts.twenty_newsgroups()
     tokenizer = load_tokenizer(name)
@@ -161,7 +167,7 @@ def fine_tuning() -> tuple[Contender, Contender]:
 
     def ours() -> tuple[float, str]:
         bert: Any = load_pretrained(name)
-        model = BertClassifier(finetuning.trainable_copy(bert), 20, pooling="mean")
+        model = BertForSequenceClassification(finetuning.trainable_copy(bert), 20, pooling="mean")
         seconds, _ = stopwatch(
             lambda: finetuning.fine_tune(
                 model, learn, finetuning.class_loss, epochs=1, learning_rate=1.5e-3, batch_size=64

@@ -4,6 +4,8 @@ import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from course_lib import aliases
+
 if TYPE_CHECKING:
     from course_lib.models.generation import generate
     from course_lib.pretrained import load_pretrained, save_model
@@ -19,11 +21,13 @@ _HOMES = {
     "save_model": "course_lib.pretrained",
 }
 
+aliases.install()
+
 # tqdm asks for a widget extension whenever a notebook imports it. Our bars need none.
 warnings.filterwarnings("ignore", "IProgress not found")
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
-        raise AttributeError(f"module 'course_lib' has no attribute '{name}'")
+        return aliases.old_attribute(__name__, name)
     return getattr(import_module(_HOMES[name]), name)

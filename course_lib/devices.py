@@ -39,6 +39,6 @@ def use_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     has = torch.cpu.get_capabilities()
-    # Short of AMX, we have seen a gain only on AMD's processors: the ones with SSE4a.
+    # Short of AMX, we have seen a gain only on AMD's CPUs: the ones with SSE4a.
     fast = has.get("amx_bf16") or (has.get("avx512_bf16") and has.get("sse4a"))
     return device.type == "cpu" and bool(fast)

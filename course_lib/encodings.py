@@ -1,28 +1,44 @@
-"""Turning the bytes of a user's file into text, whichever editor saved it."""
+"""Turning the bytes of a user's file into text."""
 
-import json
-import re
+from charset_normalizer import from_bytes
 
-BEYOND_ASCII = re.compile(r"[^\x00-\x7f\ufffd]")
+from course_lib.errors import CourseError
+
+GUESSES = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
+REMEDY = "save it as UTF-8, or name its encoding with --encoding"
 
 
-def decode(raw: bytes) -> str:
-    """UTF-8, -16 or -32, with or without a mark, or else what Windows editors call ANSI.
+def is_utf8(raw: bytes) -> bool:
+    return b"\0" not in raw and raw.decode(errors="ignore").encode() == raw
 
-    Raises ValueError, with a reason that completes "the file ...", for anything else.
+
+def decode(raw: bytes, encoding: str | None = None, guesses: list[str] | None = None) -> str:
+    """An encoding that had to be guessed is added to `guesses`.
+
+    Raises ValueError, with a reason that completes "the file ...".
     """
-    encoding = json.detect_encoding(raw)
+    # UTF-8 is not left to the library, which ranks Windows-1252 above it for some valid files.
+    if encoding is None and not is_utf8(raw):
+        match = from_bytes(raw, cp_isolation=GUESSES, threshold=0.5).best()
+        if match is None:
+            raise ValueError("is not a text file in UTF-8, UTF-16 or Windows-1252")
+        encoding = match.encoding
+        if guesses is not None and not match.bom:
+            guesses.append("Windows-1252" if encoding == "cp1252" else encoding)
     try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        # Valid UTF-8 letters do not arise by chance, so this is UTF-8 with damage, and not ANSI.
-        if encoding != "utf-8" or BEYOND_ASCII.search(raw.decode("utf-8", "replace")):
-            raise ValueError(f"is damaged or mixes encodings at line {line}") from error
-        try:
-            text = raw.decode("cp1252")
-        except UnicodeDecodeError:
-            raise ValueError(f"is in an unknown encoding (see line {line})") from error
+        text = raw.decode(encoding or "utf-8").lstrip("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"cannot be read as {encoding}") from error
     if "\0" in text:
         raise ValueError("is not a text file")
     return text
+
+
+def decode_file(raw: bytes, name: str, encoding: str | None) -> tuple[str, list[str]]:
+    """For a file that `--encoding` applies to: its text, and what the user should be told."""
+    guesses: list[str] = []
+    try:
+        text = decode(raw, encoding, guesses)
+    except ValueError as error:
+        raise CourseError(f"{name} {error}: {REMEDY}.") from error
+    return text, [f"{name} was read as {g}. If its letters look wrong, {REMEDY}." for g in guesses]

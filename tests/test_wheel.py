@@ -10,7 +10,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from course_lib.files import course_root
-from course_lib.grading.handout import is_unsolved
+from course_lib.grading.release.handout import is_unsolved
 from course_lib.notebooks.io import code_cells, read_notebook
 from course_lib.notebooks.lectures import all_lectures
 from tests.grading.toy import write_toy

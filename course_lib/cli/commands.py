@@ -84,7 +84,7 @@ def run(arguments: Namespace) -> int:
 
 
 def train(arguments: Namespace) -> int:
-    from course_lib.train_task import train_task
+    from course_lib.cli.train import train_task
 
     done = train_task(**{k: v for k, v in vars(arguments).items() if k != "command"})
     if done is None:
@@ -99,7 +99,7 @@ def train(arguments: Namespace) -> int:
 
 
 def data_list(arguments: Namespace) -> int:
-    from course_lib.prefetch import inventory
+    from course_lib.cli.prefetch import inventory
 
     for item in inventory():
         print(
@@ -110,7 +110,7 @@ def data_list(arguments: Namespace) -> int:
 
 
 def data_fetch(arguments: Namespace) -> int:
-    from course_lib.prefetch import prefetch
+    from course_lib.cli.prefetch import prefetch
 
     for name in prefetch(arguments.names, arguments.to):
         print(f"ready: {name}", flush=True)
@@ -126,7 +126,7 @@ def export(arguments: Namespace) -> int:
 
 
 def doctor(arguments: Namespace) -> int:
-    from course_lib.doctor import examine
+    from course_lib.cli.doctor import examine
 
     findings = examine()
     print("\n".join(map(str, findings)))

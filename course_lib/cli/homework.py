@@ -9,7 +9,7 @@ from course_lib.errors import CourseError
 
 
 def new(arguments: Namespace) -> int:
-    from course_lib.grading.scaffold import new_homework
+    from course_lib.grading.release.scaffold import new_homework
 
     for path in new_homework(arguments.folder):
         print(f"wrote {path}")
@@ -17,11 +17,11 @@ def new(arguments: Namespace) -> int:
 
 
 def check(arguments: Namespace) -> int:
-    from course_lib.grading.checks import unpack
-    from course_lib.grading.handout import packed_checks
-    from course_lib.grading.marking import mark_notebook
+    from course_lib.grading.execution.kernels import Sandbox
+    from course_lib.grading.execution.marking import mark_notebook
+    from course_lib.grading.questions.checks import unpack
+    from course_lib.grading.release.handout import packed_checks
     from course_lib.grading.reports.exports import describe
-    from course_lib.grading.sandbox.kernels import Sandbox
     from course_lib.notebooks.io import read_notebook
 
     notebook = read_notebook(arguments.notebook)
@@ -44,8 +44,9 @@ def check(arguments: Namespace) -> int:
 
 def assign(arguments: Namespace) -> int:
     from course_lib.files import write_atomically
-    from course_lib.grading import gradescope, release
-    from course_lib.grading.homework import homework_folders, load_homework
+    from course_lib.grading.questions.homework import homework_folders, load_homework
+    from course_lib.grading.release import repository
+    from course_lib.grading.release.autograder import autograder_zip
 
     homeworks = [load_homework(name) for name in arguments.homework or homework_folders()]
     if not homeworks:
@@ -53,7 +54,7 @@ def assign(arguments: Namespace) -> int:
             "This copy of the course has no instructor/ folder: give a homework's path."
         )
     if not arguments.gradescope:
-        for path in release.assign(homeworks, arguments.out, solutions=arguments.solutions):
+        for path in repository.assign(homeworks, arguments.out, solutions=arguments.solutions):
             print(f"wrote {path}")
         return 0
     if (arguments.out / "start.py").exists():
@@ -61,14 +62,14 @@ def assign(arguments: Namespace) -> int:
             "An autograder holds the solutions, and that is a course's folder: choose another"
             " --out."
         )
-    for name, content in {h.name: gradescope.autograder_zip(h) for h in homeworks}.items():
+    for name, content in {h.name: autograder_zip(h) for h in homeworks}.items():
         write_atomically(arguments.out / f"{name}-autograder.zip", content)
         print(f"wrote {arguments.out / name}-autograder.zip, which holds the solutions")
     return 0
 
 
 def policy_of(arguments: Namespace) -> Any:
-    from course_lib.grading.reports import Policy
+    from course_lib.grading.reports.folder import Policy
     from course_lib.grading.reports.sheets import parse_time
 
     try:
@@ -77,11 +78,13 @@ def policy_of(arguments: Namespace) -> Any:
         raise CourseError(
             f"--due '{arguments.due}' is not a time: write it like 2027-03-01T18:00."
         ) from error
-    return Policy(arguments.roster, arguments.column, due, arguments.late_penalty)
+    return Policy(
+        arguments.roster, arguments.column, due, arguments.late_penalty, arguments.encoding
+    )
 
 
 def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str]) -> int:
-    from course_lib.grading.reports import write_reports
+    from course_lib.grading.reports.folder import write_reports
 
     rows, more = write_reports(homework, records, arguments.out, policy_of(arguments))
     statuses = Counter(row.result.status for row in rows)
@@ -94,9 +97,9 @@ def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str
 
 def grade(arguments: Namespace) -> int:
     from course_lib.grading.classwork import grade_class
-    from course_lib.grading.homework import load_homework
-    from course_lib.grading.reports import check_inputs
-    from course_lib.grading.sandbox.limits import Limits
+    from course_lib.grading.execution.limits import Limits
+    from course_lib.grading.questions.homework import load_homework
+    from course_lib.grading.reports.folder import check_inputs
 
     homework = load_homework(arguments.homework)
     check_inputs(homework, arguments.out, policy_of(arguments))
@@ -122,14 +125,16 @@ def grade(arguments: Namespace) -> int:
 
 
 def merge(arguments: Namespace) -> int:
-    from course_lib.grading import shards
-    from course_lib.grading.homework import load_homework
-    from course_lib.grading.reports import check_inputs, sheets
+    from course_lib.grading.questions.homework import load_homework
+    from course_lib.grading.reports import shards, sheets
+    from course_lib.grading.reports.folder import check_inputs
 
     homework = load_homework(arguments.homework)
     check_inputs(homework, arguments.out, policy_of(arguments))
     for folder in arguments.shards:
-        if folder.resolve() != arguments.out.resolve() and sheets.have_entries(folder, homework):
+        if folder.resolve() != arguments.out.resolve() and sheets.have_entries(
+            folder, homework, arguments.encoding
+        ):
             raise CourseError(
                 f"{folder} has marks of yours, which belong in the merged folder. Move its"
                 " written.csv and overrides.csv aside, merge, and copy your entries into the new"

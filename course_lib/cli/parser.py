@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from course_lib import __version__
 from course_lib.cli import commands, homework
 from course_lib.errors import CourseError
-from course_lib.profiles import PROFILES
+from course_lib.notebooks.profiles import PROFILES
 
 
 class Parser(argparse.ArgumentParser):
@@ -41,6 +41,19 @@ def shard(text: str) -> tuple[int, int]:
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise argparse.ArgumentTypeError(f"'{text}' is not K/N, with K from 1 to N")
     return int(found[1]), int(found[2])
+
+
+def encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"'{name}' is no encoding, as cp1250 or gbk is") from None
+    return name
+
+
+def add_encoding(parser: argparse.ArgumentParser, of: str) -> None:
+    text = f"of {of}, such as cp1250 (default: Unicode, or else Windows-1252)"
+    parser.add_argument("--encoding", type=encoding, metavar="NAME", help=text)
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +87,7 @@ def add_training(train: argparse.ArgumentParser) -> None:
             "--accumulate",
             type=positive,
             metavar="N",
-            help="take each batch in N bites, to save memory",
+            help="gradient accumulation: split each batch into N micro-batches, to save memory",
         )
         task.add_argument(
             "--save-seconds",
@@ -88,6 +101,9 @@ def add_training(train: argparse.ArgumentParser) -> None:
     lm = add("lm", "a character language model", "tiny_shakespeare (default), or a text file")
     lm.add_argument(
         "--target-loss", type=float, metavar="NATS", help="stop at this validation loss"
+    )
+    lm.add_argument(
+        "--small", action="store_true", help="a smaller model, which reaches a loss of 1.88 soonest"
     )
     add("translate", "English to German", "multi30k")
     add("vit", "a Vision Transformer", "fashion_mnist")
@@ -122,6 +138,8 @@ def add_training(train: argparse.ArgumentParser) -> None:
     forecast.add_argument(
         "--duplicates", choices=["first", "last", "mean"], help="for rows with the same time"
     )
+    for task in (lm, classify, forecast):
+        add_encoding(task, "the --data file")
 
 
 def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
@@ -158,6 +176,7 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
         parser.add_argument("--column", metavar="NAME", help="the roster's column for the scores")
         parser.add_argument("--due", metavar="TIME", help="to compare with each timestamp.txt")
         parser.add_argument("--late-penalty", type=percent, default=0.0, metavar="PERCENT")
+        add_encoding(parser, "the roster and your sheets")
     merge.add_argument("shards", type=Path, nargs="+", metavar="SHARD_DIR")
     grade.add_argument("submissions", type=Path, metavar="SUBMISSIONS")
     grade.add_argument(

@@ -28,12 +28,12 @@ class Series:
         """Each channel's mean and standard deviation in training. A constant one's counts as 1."""
         train = self.values[:, : self.ends[0]]
         constant = (train == train[:, :1]).all(dim=1, keepdim=True)
-        spread = train.std(dim=1, keepdim=True, correction=0)
-        return train.mean(dim=1, keepdim=True), spread.masked_fill(constant, 1.0)
+        std = train.std(dim=1, keepdim=True, correction=0)
+        return train.mean(dim=1, keepdim=True), std.masked_fill(constant, 1.0)
 
     def standardised(self) -> Tensor:
-        mean, spread = self.scale()
-        return ((self.values - mean) / spread).float()
+        mean, std = self.scale()
+        return ((self.values - mean) / std).float()
 
 
 def usual_ends(steps: int) -> tuple[int, int]:

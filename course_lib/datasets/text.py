@@ -1,11 +1,12 @@
 """Running text: Tiny Shakespeare, its stand-in, and users' files. The last tenth is held out."""
 
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
 from course_lib.datasets.download import fetch
 from course_lib.datasets.splits import Splits
-from course_lib.encodings import decode
+from course_lib.encodings import decode_file
 from course_lib.errors import CourseError
 
 
@@ -19,18 +20,16 @@ def tiny_shakespeare() -> Splits[str]:
     return split_text("Tiny Shakespeare", text)
 
 
-def from_file(path: Path) -> Splits[str]:
+def from_file(path: Path, encoding: str | None = None) -> Splits[str]:
     """The same text gives the same characters, whichever system saved it."""
     try:
-        text = decode(path.read_bytes())
+        text, notes = decode_file(path.read_bytes(), path.name, encoding)
     except OSError as error:
         raise CourseError(
             f"Cannot read {path} ({error.strerror}): give a text file, or tiny_shakespeare."
         ) from error
-    except ValueError as error:
-        raise CourseError(f"{path} {error}: save it as plain text in UTF-8.") from error
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return split_text(path.name, unicodedata.normalize("NFC", text))
+    return replace(split_text(path.name, unicodedata.normalize("NFC", text)), notes=tuple(notes))
 
 
 def python_manual() -> Splits[str]:

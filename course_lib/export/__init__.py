@@ -10,7 +10,7 @@ from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
 from course_lib.files import check_writable, course_root
-from course_lib.grading.handout import is_unsolved, packed_checks
+from course_lib.grading.release.handout import is_unsolved, packed_checks
 from course_lib.notebooks.io import read_notebook
 from course_lib.notebooks.lectures import all_lectures
 

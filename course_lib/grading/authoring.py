@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from course_lib.grading.question import Mistake
+from course_lib.grading.questions.question import Mistake
 
 
 def normal(rng: torch.Generator, *shape: int) -> torch.Tensor:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from course_lib.errors import CourseError
-from course_lib.grading import records, shards
+from course_lib.grading.execution.kernels import Sandbox, isolation_warning
+from course_lib.grading.execution.limits import Limits
 from course_lib.grading.grader import Grader
-from course_lib.grading.homework import Homework
-from course_lib.grading.intake import Submission, find_submissions
 from course_lib.grading.intake.choosing import handed_in_at
-from course_lib.grading.records import Record
-from course_lib.grading.sandbox.kernels import Sandbox, isolation_warning
-from course_lib.grading.sandbox.limits import Limits
+from course_lib.grading.intake.submissions import Submission, find_submissions
+from course_lib.grading.questions.homework import Homework
+from course_lib.grading.reports import records, shards
+from course_lib.grading.reports.records import Record
 from course_lib.progress import progress
 
 

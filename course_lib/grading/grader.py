@@ -1,4 +1,4 @@
-"""Grading one submission, in whichever sandbox is free."""
+"""Leading one submission through intake and execution to its record."""
 
 import queue
 from collections.abc import Sequence
@@ -6,17 +6,16 @@ from collections.abc import Sequence
 from nbformat import NotebookNode
 
 from course_lib.files import PACKAGE
-from course_lib.grading import records
-from course_lib.grading.answers import find_program
-from course_lib.grading.handout import make_handout
-from course_lib.grading.homework import Homework, nbgrader
-from course_lib.grading.intake import Submission
+from course_lib.grading.execution.kernels import Sandbox, describe_isolation
+from course_lib.grading.execution.marking import Result, mark_program
 from course_lib.grading.intake.choosing import Choice, choose, handed_in_at
-from course_lib.grading.key import make_key
-from course_lib.grading.marking import Result, mark_program
-from course_lib.grading.records import Record
-from course_lib.grading.sandbox.kernels import Sandbox, describe_isolation
-from course_lib.grading.written import written_answer
+from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.intake.work import read_work
+from course_lib.grading.questions.homework import Homework, nbgrader
+from course_lib.grading.questions.key import make_key
+from course_lib.grading.release.handout import make_handout
+from course_lib.grading.reports import records
+from course_lib.grading.reports.records import Record
 
 
 def deciding_code() -> list[bytes]:
@@ -74,18 +73,14 @@ class Grader:
         return result
 
     def mark(self, notebook: NotebookNode) -> Result:
-        program = find_program(notebook, [key.name for key in self.keys], self.handout)
+        work = read_work(notebook, self.homework, self.handout)
         sandbox = self.idle.get()
         try:
-            result = mark_program(program, self.keys, sandbox, hidden=True)
+            result = mark_program(work.program, self.keys, sandbox, hidden=True)
         finally:
             self.idle.put(sandbox)
-        for name in self.homework.written():
-            text, moved = written_answer(notebook, name, self.handout)
-            result.written[name] = text or ""
-            result.notes += [f"The written answer {name} was found outside its own cell."] * moved
-            if text is None:
-                result.flag(
-                    f"No text was found for {name}, but the notebook was changed there: look."
-                )
+        result.written = work.written
+        result.notes += work.notes
+        for reason in work.flags:
+            result.flag(reason)
         return result

@@ -1,51 +1,22 @@
-"""Gradescope's autograder: the zip that an instructor uploads, and what runs inside it."""
+"""Grading one submission inside Gradescope's container."""
 
-import io
 import json
 import sys
 import time
-import zipfile
 from pathlib import Path
 from typing import Any
 
 from course_lib.files import write_atomically
+from course_lib.grading.execution.kernels import Sandbox
+from course_lib.grading.execution.limits import Limits
+from course_lib.grading.execution.marking import Result
 from course_lib.grading.grader import Grader
-from course_lib.grading.homework import Homework, load_homework
-from course_lib.grading.intake import Submission
 from course_lib.grading.intake.files import files_in_folder
-from course_lib.grading.marking import Result
-from course_lib.grading.release import TEMPLATES, library_files
+from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.questions.homework import load_homework
 from course_lib.grading.reports.exports import reasons
-from course_lib.grading.sandbox.kernels import Sandbox
-from course_lib.grading.sandbox.limits import Limits
-from course_lib.grading.validation import validated_keys
 
 LIMITS = Limits(memory_mb=250, submission_seconds=480)  # its default machine has 768 MB and 10 min
-
-
-def autograder_zip(homework: Homework) -> bytes:
-    validated_keys(homework)
-    files = {f"course/{name}": path.read_bytes() for name, path in library_files().items()}
-    files |= {
-        name: (TEMPLATES / f"{name.removesuffix('.sh')}.sh").read_bytes()
-        for name in ("setup.sh", "run_autograder")
-    }
-    for name in (f"{homework.name}.ipynb", "questions.py"):
-        files[f"homework/{homework.name}/{name}"] = (homework.folder / name).read_bytes()
-    files |= {
-        f"homework/{homework.name}/.secret": homework.secret().encode(),
-        "course/README.md": b"",
-    }
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for name, data in files.items():
-            member = zipfile.ZipInfo(name)
-            member.create_system, member.external_attr = (
-                3,
-                (0o100644 if "/" in name else 0o100755) << 16,
-            )
-            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
-    return content.getvalue()
 
 
 def as_results(result: Result) -> dict[str, Any]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from torch import Tensor, nn
 
 from course_lib.layers.cache import Cache
-from course_lib.layers.dropout import Dropout
 from course_lib.layers.masks import NO_MASK, Mask
 from course_lib.layers.positions import NO_POSITIONS, Positions
 
@@ -18,7 +17,7 @@ class Trace:
     weights: list[Tensor] = field(default_factory=list)  # (batch, heads, queries, keys)
     cross_weights: list[Tensor] = field(default_factory=list)
     hidden_states: list[Tensor] = field(default_factory=list)  # a stack's input comes first
-    keep_weights: bool = True  # without them, attention can take its fast path
+    keep_weights: bool = True  # without them, attention can use the fused kernel
 
 
 class Block(nn.Module):
@@ -41,9 +40,10 @@ class Block(nn.Module):
         if cross_attention is not None:
             self.cross_attention_norm = make_norm()
         self.feed_forward, self.feed_forward_norm = feed_forward, make_norm()
-        self.dropout = Dropout(dropout)
+        self.dropout = nn.Dropout(dropout)
 
     def sublayer(self, x: Tensor, layer: Callable[[Tensor], Tensor], norm: nn.Module) -> Tensor:
+        """The residual connection and its normalization: "Add & Norm" in the paper."""
         if self.pre_norm:
             return x + self.dropout(layer(norm(x)))
         return norm(x + self.dropout(layer(x)))
@@ -63,7 +63,7 @@ class Block(nn.Module):
             raise ValueError("A block takes a context if, and only if, it has cross-attention.")
         tracing = trace is not None and trace.keep_weights
 
-        def attend_to_self(x: Tensor) -> Tensor:
+        def self_attention(x: Tensor) -> Tensor:
             output, weights = self.attention(
                 x, mask=mask, positions=positions, cache=cache, need_weights=tracing
             )
@@ -71,7 +71,7 @@ class Block(nn.Module):
                 trace.weights.append(weights)
             return output
 
-        def attend_to_context(x: Tensor) -> Tensor:
+        def cross_attention(x: Tensor) -> Tensor:
             assert self.cross_attention is not None
             output, weights = self.cross_attention(
                 x, context, mask=context_mask, cache=cache, need_weights=tracing
@@ -80,9 +80,10 @@ class Block(nn.Module):
                 trace.cross_weights.append(weights)
             return output
 
-        x = self.sublayer(x, attend_to_self, self.attention_norm)
+        # The residual stream `x` is (batch, length, width) throughout.
+        x = self.sublayer(x, self_attention, self.attention_norm)
         if context is not None:
-            x = self.sublayer(x, attend_to_context, self.cross_attention_norm)
+            x = self.sublayer(x, cross_attention, self.cross_attention_norm)
         x = self.sublayer(x, self.feed_forward, self.feed_forward_norm)
         if trace is not None:
             trace.hidden_states.append(x)

@@ -1,4 +1,4 @@
-"""What a decoder remembers between calls, so that it reads each token once (lecture 07)."""
+"""The KV cache (lecture 07): a decoder keeps past keys and values, and computes them only once."""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 class Cache:
     """Pass one to successive calls of a causal model, each with the new tokens only.
 
-    A layer files whatever it needs under itself: past keys and values, or a running sum.
+    `states` has an entry for each layer: its keys and values or, in linear attention, its sums.
     Every stored tensor has the batch first.
     """
 
@@ -17,7 +17,7 @@ class Cache:
         self.states: dict[nn.Module, tuple[Tensor, ...]] = {}
 
     def advance(self, new_tokens: int, padding: Tensor | None) -> Tensor | None:
-        """Count the new tokens in, and return the padding of everything seen so far."""
+        """Add the new tokens to the length, and return the padding mask of all tokens so far."""
         if padding is not None and self.padding is None:
             self.padding = padding.new_ones(len(padding), self.length)
         if self.padding is not None:

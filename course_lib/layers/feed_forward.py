@@ -1,12 +1,10 @@
-"""The feed-forward layer (lecture 05). It mixes a token's features, and never mixes tokens."""
+"""The position-wise feed-forward network, or MLP (lecture 05). It never mixes tokens."""
 
 from collections.abc import Callable
 from functools import partial
 
 from torch import Tensor, nn
 from torch.nn import functional as F
-
-from course_lib.layers.linear import Linear
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
@@ -33,11 +31,13 @@ class FeedForward(nn.Module):
     ) -> None:
         super().__init__()
         self.activation = ACTIVATIONS[activation]
-        self.gate = Linear(width, hidden_width, bias=bias) if gated else None
-        self.up = Linear(width, hidden_width, bias=bias)
-        self.down = Linear(hidden_width, width, bias=bias)
+        self.gate = nn.Linear(width, hidden_width, bias=bias) if gated else None
+        self.up = nn.Linear(width, hidden_width, bias=bias)
+        self.down = nn.Linear(hidden_width, width, bias=bias)
 
     def forward(self, x: Tensor) -> Tensor:
         if self.gate is None:
-            return self.down(self.activation(self.up(x)))
-        return self.down(self.activation(self.gate(x)) * self.up(x))
+            hidden = self.activation(self.up(x))  # (batch, length, hidden_width)
+        else:
+            hidden = self.activation(self.gate(x)) * self.up(x)
+        return self.down(hidden)  # (batch, length, width)

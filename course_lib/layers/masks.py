@@ -1,4 +1,4 @@
-"""Who may attend to whom (lecture 01). Masks are boolean, and True always means "may attend"."""
+"""Attention masks (lecture 01). They are boolean, and True always means "may attend"."""
 
 from dataclasses import dataclass
 
@@ -46,14 +46,14 @@ def check_padding(padding: Tensor, batch: int, length: int) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Mask:
-    """The reasons to hide a key, kept apart until something needs them as one matrix."""
+    """The padding mask and the causal mask, kept separate until they are needed as one matrix."""
 
     padding: Tensor | None = None  # (batch, keys), True = real token
     causal: bool = False
     pairs: Tensor | None = None  # (batch, heads, queries, keys), for any other pattern
 
     def matrix(self, query: Tensor, key: Tensor) -> Tensor | None:
-        """(batch, heads, queries, keys), with size 1 where shared; None if nothing is hidden."""
+        """(batch, heads, queries, keys), with size 1 where shared; None if nothing is masked."""
         batch, heads, queries, _ = query.shape
         keys = key.shape[-2]
         allowed = self.pairs
@@ -63,7 +63,7 @@ class Mask:
             check_padding(self.padding, batch, keys)
             real = self.padding[:, None, None, :]
             allowed = real if allowed is None else allowed & real
-        if self.causal and queries > 1:  # a lone query is the newest token, and sees every key
+        if self.causal and queries > 1:  # a single query is the newest token, and sees every key
             past = causal_mask(queries, keys, query.device)[None, None]
             allowed = past if allowed is None else allowed & past
         return allowed

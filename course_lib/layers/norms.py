@@ -1,4 +1,4 @@
-"""Normalization (lecture 04). The functions spell out the formulas; the modules own the gains.
+"""Normalization (lecture 04). The functions are the formulas; the modules add the parameters.
 
 LayerNorm and RMSNorm call torch's kernels for speed, and tests hold those equal to the functions.
 """

@@ -14,6 +14,7 @@ from course_lib.datasets.text import python_manual
 from course_lib.errors import CourseError, Unavailable
 from course_lib.pretrained import load_pretrained
 from course_lib.pretrained.hub import load_tokenizer, locate, quiet_transformers
+from course_lib.pretrained.loading import supported_settings
 
 TINY_BERT = "google/bert_uncased_L-2_H-128_A-2"
 FAMILY = {
@@ -53,7 +54,7 @@ def load(name: str, *, smallest: bool) -> Checkpoint:
         if FAMILY[name] != "bert":
             raise Unavailable("The smoke profile loads no large checkpoint.")
         chosen = TINY_BERT
-    folder = locate(chosen, tokenizer=True)
+    folder = locate(chosen, tokenizer=True, check_config=supported_settings)
     return open_folder(chosen, folder, stand_in=chosen != name)
 
 
@@ -95,10 +96,10 @@ def small_tokenizer(family: str) -> Any:
     transformers, text = quiet_transformers(), python_manual().train.splitlines()
     if family == "bert":
         return transformers.BertTokenizer().train_new_from_iterator(text, 1000, show_progress=False)
-    pieces = ByteLevelBPETokenizer()
-    pieces.train_from_iterator(text, 1000, special_tokens=["<pad>", "<end>"], show_progress=False)
+    subwords = ByteLevelBPETokenizer()
+    subwords.train_from_iterator(text, 1000, special_tokens=["<pad>", "<end>"], show_progress=False)
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=pieces._tokenizer,
+        tokenizer_object=subwords._tokenizer,
         pad_token="<pad>",
         eos_token="<end>",
         chat_template="{% for message in messages %}{{ message.content }}\n{% endfor %}",

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from course_lib.notices import Notice
+from course_lib.notebooks.notices import Notice
 
 # The tests set this, since under nbval only an exception can fail a cell.
 RAISE_ON_FAILURE = "COURSE_RAISE_ON_FAILED_CLAIM"

@@ -8,7 +8,7 @@ from typing import Any
 
 from IPython.display import Markdown, display
 
-from course_lib.notices import as_html
+from course_lib.notebooks.notices import as_html
 
 
 def show_source(thing: Any) -> None:

@@ -3,13 +3,14 @@
 import statistics
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
 
 from course_lib.layers import Mask
 from course_lib.layers.positions import NO_POSITIONS
@@ -39,28 +40,42 @@ def bytes_kept_for_backward(model: nn.Module, *inputs: Tensor) -> int:
     return sum(storage.nbytes() for storage in storages.values())
 
 
+def fused_attention_flops(query: Any, key: Any, value: Any, *args: Any, **kwargs: Any) -> int:
+    return sdpa_flop_count(query, key, value)
+
+
 class Meter(TorchDispatchMode):
     """Counts the work inside `with Meter() as meter:`, however busy the machine is.
 
-    `operations` covers matrix products and torch's fused attention. `peak_bytes` is the most that
-    new tensors held at once, and does not see the scratch space inside a kernel.
+    `operations` is the FLOPs of matrix products, convolutions and fused attention, which torch
+    counts from their shapes. `peak_bytes` is the most that new tensors held at once, and does not
+    see the scratch space inside a kernel.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.operations = self.peak_bytes = self.largest_tensor = 0
+        self.peak_bytes = self.largest_tensor = 0
         self.live: dict[StorageWeakRef, int] = {}
+        cpu_kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu  # torch omits it
+        self.flops = FlopCounterMode(
+            display=False, custom_mapping={cpu_kernel: fused_attention_flops}
+        )
+
+    @property
+    def operations(self) -> int:
+        return self.flops.get_total_flops()
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        self.flops.__enter__()  # it sees each call first, and splits `matmul` and the like for us
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self.flops.__exit__(*exception)
+        super().__exit__(*exception)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        name = func.overloadpacket.__name__
-        if name in ("mm", "bmm", "addmm", "baddbmm"):
-            self.operations += 2 * result.numel() * args[-1].shape[-2]
-        elif name.startswith("_scaled_dot_product") and "backward" not in name:
-            query, key, value = args[:3]
-            pairs = query.shape[:-1].numel() * key.shape[-2]
-            self.operations += 2 * pairs * (query.shape[-1] + value.shape[-1])
-
         given = storages_in((args, kwargs))
         new = {ref: size for ref, size in storages_in(result).items() if ref not in given}
         self.live = {ref: size for ref, size in self.live.items() if not ref.expired()} | new

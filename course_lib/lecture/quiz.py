@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from course_lib.errors import CourseError
-from course_lib.notices import as_html
+from course_lib.notebooks.notices import as_html
 
 
 def read_quizzes() -> dict[str, list[dict[str, Any]]]:

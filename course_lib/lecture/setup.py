@@ -22,14 +22,14 @@ from course_lib.datasets import (
 )
 from course_lib.devices import choose_device
 from course_lib.errors import CourseError, Unavailable
-from course_lib.grading.checks import check
-from course_lib.grading.key import make_key
+from course_lib.grading.questions.checks import check
+from course_lib.grading.questions.key import make_key
 from course_lib.lecture import checkpoints
 from course_lib.lecture.claims import state_claim
 from course_lib.lecture.exercises import EXERCISES
 from course_lib.lecture.quiz import Quiz
-from course_lib.notices import Notice
-from course_lib.profiles import check_profile
+from course_lib.notebooks.notices import Notice
+from course_lib.notebooks.profiles import check_profile
 
 Size = TypeVar("Size")
 Reader = Callable[[], Splits[Any] | series.Series]

@@ -3,24 +3,29 @@
 from torch import nn
 
 from course_lib.models.bert import Bert
-from course_lib.models.bert_heads import BertAnswerer, BertClassifier, BertPretraining, BertTagger
+from course_lib.models.bert_heads import (
+    BertForPreTraining,
+    BertForQuestionAnswering,
+    BertForSequenceClassification,
+    BertForTokenClassification,
+)
 from course_lib.models.classifier import TextClassifier, mean_pool
 from course_lib.models.config import Config
 from course_lib.models.encoder_decoder import EncoderDecoder
 from course_lib.models.language_model import LanguageModel
 from course_lib.models.stack import Stack
-from course_lib.models.vision import VisionTransformer, cut_into_patches
+from course_lib.models.vision import VisionTransformer, patchify
 
 __all__ = [
     "Bert",
-    "BertAnswerer",
-    "BertClassifier",
-    "BertPretraining",
-    "BertTagger",
+    "BertForQuestionAnswering",
+    "BertForSequenceClassification",
+    "BertForPreTraining",
+    "BertForTokenClassification",
     "Config",
     "EncoderDecoder",
     "VisionTransformer",
-    "cut_into_patches",
+    "patchify",
     "LanguageModel",
     "Stack",
     "TextClassifier",

@@ -1,12 +1,11 @@
-"""BERT's encoder (Devlin et al. 2018): a post-norm stack that also knows about segments."""
+"""BERT's encoder (Devlin et al. 2018): a post-norm stack with segment embeddings."""
 
 import torch
 from torch import Tensor, nn
 
 from course_lib.layers import Trace
 from course_lib.models.config import Config
-from course_lib.models.embedding import TokenEmbedding
-from course_lib.models.stack import Stack
+from course_lib.models.stack import Stack, TokenEmbedding
 
 
 class Bert(nn.Module):
@@ -27,7 +26,7 @@ class Bert(nn.Module):
         ids: Tensor,
         *,
         padding: Tensor | None = None,
-        segments: Tensor | None = None,  # 0 for the first text of a pair, 1 for the second
+        segments: Tensor | None = None,  # token type ids: 0 for a pair's first text, else 1
         trace: Trace | None = None,
     ) -> Tensor:
         if segments is None:

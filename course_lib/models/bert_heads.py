@@ -1,4 +1,4 @@
-"""What sits on top of BERT: its pre-training heads (lecture 10), and a head for each task (11, 12).
+"""BERT's heads: for pre-training (lecture 10), and for each fine-tuning task (11, 12).
 
 Each takes the `Bert` itself, not a copy, and passes `padding`, `segments` and `trace` on to it.
 """
@@ -10,14 +10,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from course_lib.layers import LayerNorm
-from course_lib.layers.dropout import Dropout
 from course_lib.layers.feed_forward import ACTIVATIONS
 from course_lib.models.bert import Bert
 from course_lib.models.classifier import mean_pool
 
 
-class BertPretraining(nn.Module):
-    """Logits for each token's identity, and (batch, 2) for whether B follows A: 0 means it does."""
+class BertForPreTraining(nn.Module):
+    """Logits for masked language modelling (MLM), and for next-sentence prediction (NSP).
+
+    NSP's are (batch, 2), and class 0 means that the second sentence follows the first.
+    """
 
     def __init__(self, bert: Bert) -> None:
         super().__init__()
@@ -31,7 +33,7 @@ class BertPretraining(nn.Module):
     def forward(
         self, ids: Tensor, *, chosen: Tensor | None = None, **inputs: Any
     ) -> tuple[Tensor, Tensor]:
-        """With `chosen`, boolean (batch, length), token logits are made for those places only."""
+        """With `chosen`, boolean (batch, length), MLM logits are made for those positions only."""
         hidden = self.bert(ids, **inputs)
         x = hidden if chosen is None else hidden[chosen]
         x = self.norm(ACTIVATIONS[self.bert.config.activation](self.transform(x)))
@@ -39,7 +41,7 @@ class BertPretraining(nn.Module):
         return tokens, self.next_sentence(self.bert.pool(hidden))
 
 
-class BertClassifier(nn.Module):
+class BertForSequenceClassification(nn.Module):
     """(batch, outputs) for a text or a pair of texts: class logits, or one number."""
 
     def __init__(self, bert: Bert, outputs: int, pooling: str = "cls") -> None:
@@ -48,7 +50,7 @@ class BertClassifier(nn.Module):
             raise ValueError(f"pooling must be 'cls' or 'mean', not {pooling!r}.")
         self.bert, self.pooling = bert, pooling
         self.arguments = {"outputs": outputs, "pooling": pooling}
-        self.dropout = Dropout(bert.config.dropout)
+        self.dropout = nn.Dropout(bert.config.dropout)
         self.head = nn.Linear(bert.config.width, outputs)
 
     def forward(self, ids: Tensor, *, padding: Tensor | None = None, **inputs: Any) -> Tensor:
@@ -57,21 +59,21 @@ class BertClassifier(nn.Module):
         return self.head(self.dropout(pooled))
 
 
-class BertTagger(nn.Module):
+class BertForTokenClassification(nn.Module):
     """Logits (batch, length, tags), from one linear layer that all tokens share."""
 
     def __init__(self, bert: Bert, tags: int) -> None:
         super().__init__()
         self.bert, self.arguments = bert, {"tags": tags}
-        self.dropout = Dropout(bert.config.dropout)
+        self.dropout = nn.Dropout(bert.config.dropout)
         self.head = nn.Linear(bert.config.width, tags)
 
     def forward(self, ids: Tensor, **inputs: Any) -> Tensor:
         return self.head(self.dropout(self.bert(ids, **inputs)))
 
 
-class BertAnswerer(nn.Module):
-    """(batch, length, 2): each token's score as the answer's start, and as its end."""
+class BertForQuestionAnswering(nn.Module):
+    """Extractive question answering: start and end logits for each token, (batch, length, 2)."""
 
     def __init__(self, bert: Bert) -> None:
         super().__init__()

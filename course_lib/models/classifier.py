@@ -1,11 +1,10 @@
-"""An encoder that reads a whole sequence and names its class (lecture 05)."""
+"""Sequence classification: an encoder, mean pooling and a linear head (lecture 05)."""
 
 from torch import Tensor, nn
 
 from course_lib.layers import Trace
 from course_lib.models.config import Config
-from course_lib.models.embedding import TokenEmbedding
-from course_lib.models.stack import Stack
+from course_lib.models.stack import Stack, TokenEmbedding
 
 
 def mean_pool(x: Tensor, padding: Tensor | None = None) -> Tensor:

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from course_lib.layers import positions
+from torch import nn
+
+from course_lib.layers import efficient, positions
 from course_lib.layers.feed_forward import ACTIVATIONS
+from course_lib.layers.multi_head import SoftmaxAttention
 from course_lib.layers.norms import NORMS
-from course_lib.models.attention_kinds import ATTENTION_KINDS, check_combination
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,12 +16,12 @@ class Config:
     """Vary one with `dataclasses.replace(config, position="alibi")`."""
 
     vocab_size: int = 0  # unused by a bare stack and by ViT
-    width: int = 128
+    width: int = 128  # d_model in the paper, hidden_size in transformers
     layers: int = 2
     heads: int = 4
     kv_heads: int | None = None  # default: as many as `heads`
     head_width: int | None = None  # default: width / heads
-    ff_width: int | None = None  # default: 4 * width
+    ff_width: int | None = None  # d_ff, or intermediate_size; default: 4 * width
     activation: str = "relu"
     gated: bool = False
     bias: bool = True  # in the blocks' linear layers
@@ -37,15 +39,15 @@ class Config:
     rope_base: float = 10_000.0
 
     attention: str = "softmax"  # the kind of self-attention; cross-attention is always softmax
-    window: int = 32  # how far a token may look: window
+    window: int = 32  # the sliding window's size on each side: window
     global_tokens: int = 0  # the first tokens, which see and are seen by all: window
     random_features: int = 64  # performer
 
     causal: bool = False
     cross_attention: bool = False
     scale_embeddings: bool = True  # multiply them by sqrt(width), as the 2017 paper does
-    tie_embeddings: bool = False  # the output layer reuses the token table
-    scale_output: bool = False  # divide by sqrt(width) before the output layer, as T5 does
+    tie_embeddings: bool = False  # weight tying: the LM head reuses the embedding matrix
+    scale_output: bool = False  # divide by sqrt(width) before the LM head, as T5 does
     dropout: float = 0.0
     attention_dropout: float = 0.0
 
@@ -103,3 +105,41 @@ POSITION_SCHEMES: dict[str, Callable[[Config], positions.PositionScheme]] = {
     "rope_half": lambda c: positions.Rotary(c.width_per_head, c.rope_base, half_split=True),
     "alibi": lambda c: positions.ALiBi(c.heads),
 }
+
+ATTENTION_KINDS: dict[str, Callable[[Config, float], nn.Module]] = {
+    "softmax": lambda c, scale: SoftmaxAttention(c.attention_dropout, scale),
+    "window": lambda c, _: efficient.SlidingWindowAttention(c.window, c.global_tokens),
+    "two_softmax": lambda c, _: efficient.TwoSoftmaxAttention(),
+    "elu": lambda c, _: efficient.KernelAttention(),
+    "cosine": lambda c, _: efficient.CosineAttention(c.heads),
+    "performer": lambda c, _: efficient.PerformerAttention(c.width_per_head, c.random_features),
+}
+
+ABSOLUTE, ROTARY = ("none", "sinusoidal", "learned"), ("rope", "rope_half")
+# Every other scheme adds a term for each pair of tokens, and only softmax attention forms them all.
+POSITIONS_ALLOWED = {
+    "window": ABSOLUTE + ROTARY,
+    "two_softmax": ABSOLUTE,
+    "elu": ABSOLUTE + ROTARY,
+    "cosine": ABSOLUTE,
+    "performer": ABSOLUTE + ROTARY,
+}
+
+
+def check_combination(c: Config) -> None:
+    if c.attention == "softmax":
+        return
+    if c.position not in POSITIONS_ALLOWED[c.attention]:
+        raise ValueError(
+            f"attention={c.attention!r} has no form with position={c.position!r}: "
+            f"choose from {', '.join(POSITIONS_ALLOWED[c.attention])}."
+        )
+    if c.causal and c.attention == "two_softmax":
+        raise ValueError(
+            "attention='two_softmax' has no causal form, since its softmax over positions sees the "
+            "future: choose 'elu'."
+        )
+    if c.attention_dropout:
+        raise ValueError(f"attention={c.attention!r} has no attention_dropout: set it to 0.")
+    if c.attention == "performer" and c.position in ROTARY and c.random_features % 2:
+        raise ValueError("RoPE rotates pairs of features, so random_features must be even.")

@@ -11,7 +11,7 @@ from course_lib.models.stack import Stack
 
 
 class EncoderDecoder(nn.Module):
-    """A language model that can also look at an encoded source. Both use one token table.
+    """An encoder, and a decoder with cross-attention to it. They share their token embeddings.
 
     `target_ids` is the decoder's input, so it begins with `start_token`.
     """

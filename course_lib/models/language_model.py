@@ -6,8 +6,23 @@ from torch import Tensor, nn
 
 from course_lib.layers import Cache, Trace
 from course_lib.models.config import Config
-from course_lib.models.embedding import OutputLayer, TokenEmbedding
-from course_lib.models.stack import Stack
+from course_lib.models.stack import Stack, TokenEmbedding
+
+
+class LMHead(nn.Module):
+    """Hidden states to logits, through its own matrix or, with weight tying, the embeddings'."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        tied = config.tie_embeddings
+        self.linear = None if tied else nn.Linear(config.width, config.vocab_size, bias=False)
+        self.factor = config.width**-0.5 if config.scale_output else 1.0
+
+    def forward(self, hidden: Tensor, tokens: TokenEmbedding) -> Tensor:
+        hidden = hidden * self.factor  # (batch, length, width)
+        if self.linear is None:
+            return hidden @ tokens.weight.T  # (batch, length, vocab_size)
+        return self.linear(hidden)
 
 
 class LanguageModel(nn.Module):
@@ -19,11 +34,11 @@ class LanguageModel(nn.Module):
         self.arguments: dict[str, int] = {}  # what else a checkpoint needs to build it again
         self.tokens = TokenEmbedding(self.config)
         self.stack = Stack(self.config)
-        self.output = OutputLayer(self.config)
+        self.output = LMHead(self.config)
 
     def forward(
         self,
-        ids: Tensor,
+        ids: Tensor,  # (batch, length)
         *,
         padding: Tensor | None = None,
         context: Tensor | None = None,  # an encoder's output, with cross-attention (lecture 08)
@@ -32,12 +47,15 @@ class LanguageModel(nn.Module):
         trace: Trace | None = None,
         last_only: bool = False,  # generation needs no logits for the earlier positions
     ) -> Tensor:
+        x = self.tokens(ids)  # (batch, length, width)
         hidden = self.stack(
-            self.tokens(ids),
+            x,
             padding=padding,
             context=context,
             context_padding=context_padding,
             cache=cache,
             trace=trace,
         )
-        return self.output(hidden[:, -1:] if last_only else hidden, self.tokens)
+        if last_only:
+            hidden = hidden[:, -1:]  # (batch, 1, width)
+        return self.output(hidden, self.tokens)  # (batch, length, vocab_size)

@@ -1,4 +1,4 @@
-"""A stack of blocks, built from a config: vectors in, vectors out (lecture 05)."""
+"""The body of every model, built from a config: token embeddings and a stack of blocks."""
 
 from dataclasses import replace
 
@@ -6,12 +6,24 @@ import torch
 from torch import Tensor, nn
 
 from course_lib.layers import Block, Cache, FeedForward, Mask, MultiHeadAttention, Trace
-from course_lib.layers.dropout import Dropout
 from course_lib.layers.masks import check_padding
 from course_lib.layers.norms import NORMS
 from course_lib.layers.positions import count_positions
-from course_lib.models.attention_kinds import ATTENTION_KINDS
-from course_lib.models.config import POSITION_SCHEMES, Config
+from course_lib.models.config import ATTENTION_KINDS, POSITION_SCHEMES, Config
+
+
+class TokenEmbedding(nn.Embedding):
+    def __init__(self, config: Config) -> None:
+        if config.vocab_size < 1:
+            raise ValueError("A model of text needs a config with a vocab_size.")
+        super().__init__(config.vocab_size, config.width)
+        nn.init.normal_(self.weight, std=config.width**-0.5)
+        self.factor = config.width**0.5 if config.scale_embeddings else 1.0
+
+    def forward(self, ids: Tensor) -> Tensor:
+        if ids.ndim != 2:
+            raise ValueError(f"Token ids must be (batch, length), not {tuple(ids.shape)}.")
+        return super().forward(ids) * self.factor  # (batch, length, width)
 
 
 def build_norm(config: Config) -> nn.Module:
@@ -57,15 +69,17 @@ def build_block(config: Config, scale: float) -> Block:
 
 
 class Stack(nn.Module):
+    """Embeddings to last hidden states, both (batch, length, width) (lecture 05)."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
         self.position = POSITION_SCHEMES[config.position](config)
         self.embedding_norm = build_norm(config) if config.embedding_norm else nn.Identity()
-        self.dropout = Dropout(config.dropout)
+        self.dropout = nn.Dropout(config.dropout)
         scale = self.position.scale(config.width_per_head)
         self.blocks = nn.ModuleList(build_block(config, scale) for _ in range(config.layers))
-        # Pre-norm blocks never normalise the stream that they add to, so it is done at the end.
+        # Pre-norm blocks never normalise the residual stream itself, so it is done at the end.
         self.final_norm = build_norm(config) if config.norm_placement == "pre" else nn.Identity()
 
     def forward(
@@ -92,18 +106,19 @@ class Stack(nn.Module):
 
         mask = Mask(padding=padding, causal=self.config.causal)
         positions = count_positions(self.position, queries, keys, padding, x.device)
-        x = self.position.add_to_embeddings(x, positions)
+        x = self.position.add_to_embeddings(x, positions)  # (batch, length, width)
         x = self.dropout(self.embedding_norm(x))
         if trace is not None:
             trace.hidden_states.append(x)
+        context_mask = Mask(padding=context_padding)
         for layer, block in enumerate(self.blocks):
             x = block(
                 x,
                 mask=mask,
                 positions=replace(positions, layer=layer),
                 context=context,
-                context_mask=Mask(padding=context_padding),
+                context_mask=context_mask,
                 cache=cache,
                 trace=trace,
             )
-        return self.final_norm(x)
+        return self.final_norm(x)  # (batch, length, width)

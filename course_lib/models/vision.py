@@ -10,7 +10,7 @@ from course_lib.models.config import Config
 from course_lib.models.stack import Stack
 
 
-def cut_into_patches(pixels: Tensor, size: int) -> Tensor:
+def patchify(pixels: Tensor, size: int) -> Tensor:
     """(batch, channels, height, width) to (batch, patches, channels * size * size)."""
     batch, channels, height, width = pixels.shape
     grid = pixels.reshape(batch, channels, height // size, size, width // size, size)
@@ -45,7 +45,7 @@ class VisionTransformer(nn.Module):
             raise ValueError(
                 f"Expected a batch of {self.image_shape} images, not {tuple(pixels.shape)}."
             )
-        patches = self.patch_embedding(cut_into_patches(pixels, self.patch_size))
+        patches = self.patch_embedding(patchify(pixels, self.patch_size))
         tokens = torch.cat([self.class_token.expand(len(pixels), -1, -1), patches], dim=1)
         hidden = self.stack(tokens, trace=trace)
         return hidden if self.head is None else self.head(hidden[:, 0])

@@ -1,7 +1,9 @@
 """Notebook files."""
 
 import json
+import sys
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,10 @@ from course_lib.files import write_atomically
 KERNELSPEC = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 
 
+def to_stderr(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
 def read_notebook(path: Path) -> NotebookNode:
     """Accepts whatever has readable cells, whichever editor or encoding saved it."""
     try:
@@ -24,17 +30,23 @@ def read_notebook(path: Path) -> NotebookNode:
     return parse_notebook(raw, path.name)
 
 
-def parse_notebook(raw: bytes, name: str) -> NotebookNode:
+def parse_notebook(
+    raw: bytes, name: str, tell: Callable[[str], object] = to_stderr
+) -> NotebookNode:
+    """`tell` hears of a guessed encoding. Jupyter itself always writes UTF-8."""
     remedy = "save it again from Jupyter as .ipynb."
     if not raw.strip():
         raise CourseError(f"{name} is empty: {remedy}")
+    guesses: list[str] = []
     try:
-        content = json.loads(decode(raw))
+        content = json.loads(decode(raw, guesses=guesses))
     except (ValueError, RecursionError) as error:
         cause = (
             "holds git conflict markers" if b"\n<<<<<<< " in raw else f"is not valid JSON ({error})"
         )
         raise CourseError(f"{name} {cause}: {remedy}") from error
+    for guessed in guesses:
+        tell(f"{name} was read as {guessed}. If its letters look wrong, {remedy}")
     cells = content.get("cells") if isinstance(content, dict) else None
     if not isinstance(cells, list) or not all(map(is_cell, cells)):
         raise CourseError(f"{name} is not a version 4 notebook: {remedy}")

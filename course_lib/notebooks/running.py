@@ -13,9 +13,9 @@ from course_lib.files import absolute_data_folders, write_atomically
 from course_lib.notebooks.execution import execute
 from course_lib.notebooks.io import code_cells, read_notebook, write_notebook
 from course_lib.notebooks.lectures import code_hash
+from course_lib.notebooks.notices import RECORD
 from course_lib.notebooks.parameters import parameter_names, with_parameters, without_parameters
-from course_lib.notices import RECORD
-from course_lib.profiles import CELL_SECONDS, check_profile
+from course_lib.notebooks.profiles import CELL_SECONDS, check_profile
 from course_lib.progress import UNATTENDED
 
 FORMAT = 1

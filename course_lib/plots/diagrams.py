@@ -53,7 +53,7 @@ def attention() -> None:
 def heads() -> None:
     alt = (
         "The tokens are projected to queries, keys and values, which are cut into heads. Each head "
-        "attends on its own. The results are laid end to end and pass a last linear layer."
+        "attends on its own. The results are concatenated and pass a last linear layer."
     )
     with figure(alt, size=(7.5, 4)) as ax:
         canvas(ax, 10, 5.5, "Multi-head attention, with h = 3")
@@ -62,7 +62,7 @@ def heads() -> None:
             box(ax, (x, 2), (f"head {number}: attend", ORANGE), 2)
             for low in (1, 2):
                 arrow(ax, (x, low + HALF_HEIGHT), (x, low + 1 - HALF_HEIGHT))
-        column(ax, 3.4, [("lay end to end", GREEN), ("$W_O$", BLUE), ("output", None)], 3, 6.2)
+        column(ax, 3.4, [("concatenate", GREEN), ("$W_O$", BLUE), ("output", None)], 3, 6.2)
         shapes = ["$(B, L, d)$", "three of $(B, L, d)$", "cut into $(B, h, L, d_h)$"]
         for y, shape in enumerate([*shapes, "$(B, L, d)$", "$(B, L, d)$"]):
             ax.text(7, y, shape, va="center", color=GREY)

@@ -41,7 +41,7 @@ def bert_with_heads(ax: Axes, title: str, tokens: str, heads: Mapping[int, Head]
 def bert_pretraining() -> None:
     alt = (
         "Two sentences enter BERT. The vector of [CLS] says whether the second follows the first, "
-        "and the vector at each [MASK] names the hidden piece."
+        "and the vector at each [MASK] predicts the masked token."
     )
     heads = {0: ("pool, pair", "follows"), 2: ("token head", "is"), 7: ("token head", "great")}
     with figure(alt, size=(9, 2.9)) as ax:
@@ -72,11 +72,11 @@ def forecasters() -> None:
         ],
         "PatchTST: a token is a patch": [
             ("336 steps of one channel", None),
-            ("take out its mean and spread", BLUE),
+            ("standardise it (RevIN)", BLUE),
             ("embed 42 patches, add positions", PINK),
             ("encoder blocks", ORANGE),
             ("flatten, linear", GREEN),
-            ("put mean and spread back", BLUE),
+            ("undo the standardisation", BLUE),
             ("forecast of that channel", None),
         ],
     }

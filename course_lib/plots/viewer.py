@@ -50,13 +50,14 @@ def view_attention(
     source: Sequence[Any] | None = None,
     layer: int = 0,
     head: int = 0,
+    **options: Any,
 ) -> None:
-    """Run `model(*inputs)` on one example, and show every attention layer that it used.
+    """Run `model(*inputs, **options)` on one example, and show every attention layer that it used.
 
     The layers must be the library's or torch's; for a layer of your own, use `view_weights`. In an
     encoder-decoder, `source` names the encoder's tokens and `tokens` the decoder's.
     """
-    calls = record(model, inputs)
+    calls = record(model, inputs, options)
     crossing = [cross for cross, _ in calls]
     if any(crossing) == (source is None):
         raise ValueError("Give `source` tokens if, and only if, the model has cross-attention.")

@@ -5,10 +5,10 @@ from torch import nn
 from course_lib.errors import CourseError
 from course_lib.models import (
     Bert,
-    BertAnswerer,
-    BertClassifier,
-    BertPretraining,
-    BertTagger,
+    BertForPreTraining,
+    BertForQuestionAnswering,
+    BertForSequenceClassification,
+    BertForTokenClassification,
     Config,
 )
 from course_lib.pretrained.reading import Settings, Weights
@@ -53,26 +53,24 @@ def build_with_heads(settings: Settings, weights: Weights) -> nn.Module:
     weights.rename(HEAD_NAMES)
     if weights.has("token_bias") and weights.has("next_sentence"):
         settings.expect(tie_word_embeddings=True)
-        weights.drop_copy("cls.predictions.decoder.weight", "bert.tokens.weight")
-        weights.drop_copy("cls.predictions.decoder.bias", "token_bias")
-        return BertPretraining(bert)
+        return BertForPreTraining(bert)
     outputs = len(weights.tensors.get("head.bias", ()))
     match settings.get("architectures"):
         case ["BertForSequenceClassification"]:
-            return BertClassifier(bert, outputs)
+            return BertForSequenceClassification(bert, outputs)
         case ["BertForTokenClassification"]:
-            return BertTagger(bert, outputs)
+            return BertForTokenClassification(bert, outputs)
         case ["BertForQuestionAnswering"]:
-            return BertAnswerer(bert)
+            return BertForQuestionAnswering(bert)
     raise CourseError(
-        "This BERT has neither both pre-training heads nor a head for classes, tags or answers: "
+        "This BERT has neither both pre-training heads nor a head for a fine-tuning task: "
         "leave out `heads=True`."
     )
 
 
-def build_encoder(settings: Settings, weights: Weights) -> Bert:
+def read_config(settings: Settings) -> Config:
     settings.expect(position_embedding_type="absolute", is_decoder=False, add_cross_attention=False)
-    config = Config(
+    return Config(
         vocab_size=settings["vocab_size"],
         width=settings["hidden_size"],
         layers=settings["num_hidden_layers"],
@@ -88,6 +86,13 @@ def build_encoder(settings: Settings, weights: Weights) -> Bert:
         dropout=settings.get("hidden_dropout_prob", 0.1),
         attention_dropout=settings.get("attention_probs_dropout_prob", 0.1),
     )
+
+
+def build_encoder(settings: Settings, weights: Weights) -> Bert:
+    config = read_config(settings)
     weights.rename(NAMES)
+    if settings.get("tie_word_embeddings", True):
+        weights.tie("cls.predictions.decoder.weight", "tokens.weight")
+        weights.tie("cls.predictions.decoder.bias", "cls.predictions.bias")
     weights.drop(r"embeddings\.position_ids$")  # just 0, 1, 2, ...
     return Bert(config, settings.get("type_vocab_size", 2), pooler=weights.has(r"pooler\."))

@@ -20,11 +20,11 @@ NAMES = {
 }
 
 
-def build(settings: Settings, weights: Weights) -> LanguageModel:
+def read_config(settings: Settings) -> Config:
     settings.expect(
         scale_attn_weights=True, scale_attn_by_inverse_layer_idx=False, add_cross_attention=False
     )
-    config = Config(
+    return Config(
         vocab_size=settings["vocab_size"],
         width=settings["n_embd"],
         layers=settings["n_layer"],
@@ -40,10 +40,14 @@ def build(settings: Settings, weights: Weights) -> LanguageModel:
         attention_dropout=settings.get("attn_pdrop", 0.1),
         **settings.special_tokens(),
     )
+
+
+def build(settings: Settings, weights: Weights) -> LanguageModel:
+    config = read_config(settings)
     weights.rename(NAMES)
     weights.drop(r".*\.attn\.(masked_)?bias$")  # a stored copy of the causal mask
     if config.tie_embeddings:
-        weights.drop_copy("output.linear.weight", "tokens.weight")
+        weights.tie("output.linear.weight", "tokens.weight")
     # GPT-2 stores its matrices as (in, out), and queries, keys and values side by side.
     weights.change(r".*(c_attn|attention\.output|up|down)\.weight$", torch.t)
     for name in [name for name in weights.tensors if ".attn.c_attn." in name]:

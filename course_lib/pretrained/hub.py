@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,16 @@ def find_local(name: str) -> Path | None:
     return None
 
 
-def locate(name_or_folder: str | os.PathLike[str], *, tokenizer: bool = False) -> Path:
-    """With `tokenizer`, a cached copy counts only if the tokenizer's files came with it."""
+def locate(
+    name_or_folder: str | os.PathLike[str],
+    *,
+    tokenizer: bool = False,
+    check_config: Callable[[Path], object] | None = None,
+) -> Path:
+    """With `tokenizer`, a cached copy counts only if the tokenizer's files came with it.
+
+    `check_config` gets a folder with config.json, and may raise before the weights are downloaded.
+    """
     name = os.fspath(name_or_folder)
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
@@ -58,6 +67,8 @@ def locate(name_or_folder: str | os.PathLike[str], *, tokenizer: bool = False) -
     folder = find_local(name)
     if folder and (not tokenizer or any((folder / file).exists() for file in TOKENIZERS)):
         return folder
+    if check_config is not None:
+        check_config(download(name, ["config.json"]))
     return download(name)
 
 
@@ -76,7 +87,7 @@ def load_tokenizer(name_or_folder: str | os.PathLike[str]) -> Any:
     return quiet_transformers().AutoTokenizer.from_pretrained(folder)
 
 
-def download(name: str) -> Path:
+def download(name: str, files: Sequence[str] = FILES) -> Path:
     from huggingface_hub import constants, hf_hub_url, snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
@@ -89,7 +100,7 @@ def download(name: str) -> Path:
         # The hub's own client retries for minutes, and a lecture must know within seconds.
         patience = min(constants.HF_HUB_ETAG_TIMEOUT, 300)
         requests.head(hf_hub_url(name, "config.json"), timeout=(CONNECT_SECONDS, patience))
-        return Path(snapshot_download(name, allow_patterns=FILES))
+        return Path(snapshot_download(name, allow_patterns=list(files)))
     except Exception as error:  # the client's errors come from several libraries
         raise Unavailable(
             f"{name} is no folder, and could not be downloaded ({type(error).__name__}): {remedy}"

@@ -19,7 +19,7 @@ NAMES = {
 }
 
 
-def build(settings: Settings, weights: Weights) -> LanguageModel:
+def read_config(settings: Settings) -> Config:
     # Writers have kept RoPE's settings in three different places over the years.
     rope = Settings(
         settings | (settings.get("rope_parameters") or {}) | (settings.get("rope_scaling") or {})
@@ -29,7 +29,7 @@ def build(settings: Settings, weights: Weights) -> LanguageModel:
     )
     bias = settings.get("attention_bias", False)
     Settings(mlp_bias=settings.get("mlp_bias", False)).expect(mlp_bias=bias)
-    config = Config(
+    return Config(
         vocab_size=settings["vocab_size"],
         width=settings["hidden_size"],
         layers=settings["num_hidden_layers"],
@@ -49,8 +49,12 @@ def build(settings: Settings, weights: Weights) -> LanguageModel:
         attention_dropout=settings.get("attention_dropout", 0.0),
         **settings.special_tokens(),
     )
+
+
+def build(settings: Settings, weights: Weights) -> LanguageModel:
+    config = read_config(settings)
     weights.rename(NAMES)
     weights.drop(r".*rotary_emb\.inv_freq$")  # the frequencies, which we compute
     if config.tie_embeddings:
-        weights.drop_copy("output.linear.weight", "tokens.weight")
+        weights.tie("output.linear.weight", "tokens.weight")
     return LanguageModel(config)

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from course_lib.errors import CourseError
+from course_lib.pretrained.tensor_files import read_tensors
 
 ACTIVATIONS = {
     "relu": "relu",
@@ -21,6 +21,8 @@ ACTIVATIONS = {
     "silu": "silu",
     "swish": "silu",
 }
+# What torch.compile and DistributedDataParallel add to the names of the model that they wrap.
+WRAPPERS = {r"\b_orig_mod\.": "", r"^module\.": ""}
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -36,9 +38,12 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    index = folder / "model.safetensors.index.json"
-    shards = read_json(index).get("weight_map", {}).values() if index.exists() else []
-    return [folder / name for name in sorted(set(shards)) or ["model.safetensors"]]
+    """As in transformers, a whole file wins over an index that an earlier save left behind."""
+    whole, index = folder / "model.safetensors", folder / "model.safetensors.index.json"
+    if whole.exists() or not index.exists():
+        return [whole]
+    shards = set(read_json(index).get("weight_map", {}).values())
+    return [folder / name for name in sorted(shards)] or [whole]
 
 
 class Settings(dict[str, Any]):
@@ -78,12 +83,13 @@ class Weights:
         self.tensors: dict[str, Tensor] = {}
         for file in weight_files(folder):
             try:
-                self.tensors |= load_file(file)
+                self.tensors |= read_tensors(file)[0]
             except (OSError, SafetensorError) as error:
                 raise CourseError(
                     f"Cannot read {file} ({error}): download or save it again. "
                     "Only safetensors weights are read, never pickles."
                 ) from error
+        self.rename(WRAPPERS)
 
     def has(self, pattern: str) -> bool:
         return any(re.match(pattern, name) for name in self.tensors)
@@ -102,10 +108,12 @@ class Weights:
     def drop(self, pattern: str) -> None:
         self.tensors = {n: t for n, t in self.tensors.items() if not re.match(pattern, n)}
 
-    def drop_copy(self, copy: str, original: str) -> None:
-        """Some writers store a tied weight twice. It may go only if it is the same."""
-        both = copy in self.tensors and original in self.tensors
-        if both and torch.equal(self.tensors[copy], self.tensors[original]):
+    def tie(self, copy: str, original: str) -> None:
+        """A tied weight may be stored under either name or, if they are equal, under both."""
+        if copy not in self.tensors:
+            return
+        self.tensors.setdefault(original, self.tensors[copy])
+        if torch.equal(self.tensors[copy], self.tensors[original]):
             del self.tensors[copy]
 
     def change(self, pattern: str, function: Callable[[Tensor], Tensor]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import save
+import torch
 from torch import nn
 
 from course_lib import models
@@ -14,34 +14,39 @@ from course_lib.errors import CourseError, check_format
 from course_lib.files import write_atomically
 from course_lib.models import forecasters
 from course_lib.pretrained.reading import Settings, Weights
+from course_lib.pretrained.tensor_files import write_tensors
 
 FORMAT = 1
 MODEL_TYPE = "course_lib"
-CLASSES: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (
-        models.Bert,
-        models.BertAnswerer,
-        models.BertClassifier,
-        models.BertPretraining,
-        models.BertTagger,
-        models.EncoderDecoder,
-        models.LanguageModel,
-        models.TextClassifier,
-        models.VisionTransformer,
-        forecasters.DLinear,
-        forecasters.Linear,
-        forecasters.NLinear,
-        forecasters.PatchTST,
-        forecasters.Repeat,
-        forecasters.StepTransformer,
-    )
+CLASSES: dict[str, Any] = {  # by the name that config.json stores, which never changes
+    "Bert": models.Bert,
+    "BertAnswerer": models.BertForQuestionAnswering,
+    "BertClassifier": models.BertForSequenceClassification,
+    "BertPretraining": models.BertForPreTraining,
+    "BertTagger": models.BertForTokenClassification,
+    "EncoderDecoder": models.EncoderDecoder,
+    "LanguageModel": models.LanguageModel,
+    "TextClassifier": models.TextClassifier,
+    "VisionTransformer": models.VisionTransformer,
+    "DLinear": forecasters.DLinear,
+    "Linear": forecasters.Linear,
+    "NLinear": forecasters.NLinear,
+    "PatchTST": forecasters.PatchTST,
+    "Repeat": forecasters.Repeat,
+    "StepTransformer": forecasters.StepTransformer,
 }
+STORED_NAMES = {kind: name for name, kind in CLASSES.items()}
 
 
 def describe(model: Any) -> dict[str, Any]:
     """A model is built from its `bert`, or from its `config`, or from its arguments alone."""
-    settings = {"class": type(model).__name__, "arguments": model.arguments}
+    if type(model) not in STORED_NAMES:
+        known = ", ".join(kind.__name__ for kind in STORED_NAMES)
+        raise CourseError(
+            f"Only the library's {known} can be saved this way, not a {type(model).__name__}:"
+            " save its state_dict with safetensors."
+        )
+    settings = {"class": STORED_NAMES[type(model)], "arguments": model.arguments}
     if hasattr(model, "bert"):
         return settings | {"bert": describe(model.bert)}
     return settings | ({"config": asdict(model.config)} if hasattr(model, "config") else {})
@@ -55,21 +60,46 @@ def rebuild(settings: dict[str, Any]) -> nn.Module:
     return CLASSES[settings["class"]](*first, **settings["arguments"])
 
 
+def structure(model: nn.Module) -> dict[str, str]:
+    """The class of each layer and the shape of each weight. Dropout changes no saved output."""
+    layers = {
+        name: f"a {type(module).__name__}"
+        for name, module in model.named_modules(remove_duplicate=False)
+        if type(module) not in (nn.Dropout, nn.Identity)
+    }
+    return layers | {name: f"of shape {tuple(x.shape)}" for name, x in model.state_dict().items()}
+
+
+def check_rebuilds(model: nn.Module, settings: dict[str, Any]) -> None:
+    with torch.device("meta"):
+        found, rebuilt = structure(model), structure(rebuild(settings))
+    for name in found | rebuilt:
+        if found.get(name) != rebuilt.get(name):
+            raise CourseError(
+                f"This model could not be loaded again, so nothing was saved: `{name}` is"
+                f" {found.get(name, 'missing')}, and by its config is"
+                f" {rebuilt.get(name, 'absent')}. Undo that change, or save its state_dict with"
+                " safetensors."
+            )
+
+
 def save_model(model: nn.Module, folder: str | os.PathLike[str]) -> None:
     """Save one of the library's models so that `load_pretrained(folder)` rebuilds it."""
-    name = type(model).__name__
-    if CLASSES.get(name) is not type(model):
-        raise CourseError(f"Only {', '.join(CLASSES)} can be saved this way, not a {name}.")
+    model = getattr(model, "_orig_mod", model)  # inside torch.compile's wrapper
     settings = {"model_type": MODEL_TYPE, "format": FORMAT} | describe(model)
-    tensors = {key: value.cpu().contiguous() for key, value in model.state_dict().items()}
-    write_atomically(Path(folder) / "model.safetensors", save(tensors))
-    write_atomically(Path(folder) / "config.json", json.dumps(settings, indent=2) + "\n")
+    config = json.dumps(settings, indent=2, default=lambda number: number.item())  # NumPy's
+    check_rebuilds(model, json.loads(config))
+    write_tensors(Path(folder) / "model.safetensors", model.state_dict(), {})
+    write_atomically(Path(folder) / "config.json", config + "\n")
 
 
-def build(settings: Settings, weights: Weights) -> nn.Module:
+def check_settings(settings: Settings) -> None:
     check_format(settings["format"], FORMAT, "This checkpoint")
     if settings["class"] not in CLASSES:
         raise CourseError(
             f"This checkpoint is a {settings['class']}, from a newer course_lib: update the course."
         )
+
+
+def build(settings: Settings, weights: Weights) -> nn.Module:
     return rebuild(settings)

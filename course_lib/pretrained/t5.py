@@ -1,5 +1,7 @@
 """T5 checkpoints, the gated variants (T5 1.1, Flan-T5) included."""
 
+from dataclasses import replace
+
 from course_lib.models import Config, EncoderDecoder
 from course_lib.pretrained.reading import Settings, Weights
 
@@ -26,19 +28,11 @@ NAMES = {
 }
 
 
-def build(settings: Settings, weights: Weights) -> EncoderDecoder:
-    weights.rename(NAMES)
-    # The first checkpoints carry a bias table for cross-attention, which T5 never reads.
-    weights.drop(r"decoder\.stack\.blocks\.0\.cross_attention\.relative_attention_bias")
-    for side in ("encoder", "decoder"):
-        weights.drop_copy(f"{side}.embed_tokens.weight", "decoder.tokens.weight")
-    says_tied = settings.get("tie_word_embeddings", True)
-    if says_tied:
-        weights.drop_copy("decoder.output.linear.weight", "decoder.tokens.weight")
-
+def read_config(settings: Settings) -> Config:
+    tied = settings.get("tie_word_embeddings", True)
     feed_forward = settings.get("feed_forward_proj", "relu")
     activation = "gelu_new" if feed_forward == "gated-gelu" else feed_forward.removeprefix("gated-")
-    config = Config(
+    return Config(
         vocab_size=settings["vocab_size"],
         width=settings["d_model"],
         layers=settings["num_layers"],
@@ -54,12 +48,25 @@ def build(settings: Settings, weights: Weights) -> EncoderDecoder:
         buckets=settings.get("relative_attention_num_buckets", 32),
         bucket_distance=settings.get("relative_attention_max_distance", 128),
         scale_embeddings=False,
-        # transformers now writes "tied" for every T5, and then the weights have the last word.
-        tie_embeddings=says_tied and not weights.has(r"decoder\.output\."),
-        scale_output=settings.get("scale_decoder_outputs", says_tied),
+        tie_embeddings=tied,
+        scale_output=settings.get("scale_decoder_outputs", tied),
         dropout=settings.get("dropout_rate", 0.1),
         attention_dropout=settings.get("dropout_rate", 0.1),
         **settings.special_tokens(),
     )
+
+
+def build(settings: Settings, weights: Weights) -> EncoderDecoder:
+    config = read_config(settings)
+    weights.rename(NAMES)
+    # The first checkpoints carry a bias table for cross-attention, which T5 never reads.
+    weights.drop(r"decoder\.stack\.blocks\.0\.cross_attention\.relative_attention_bias")
+    for side in ("encoder", "decoder"):
+        weights.tie(f"{side}.embed_tokens.weight", "decoder.tokens.weight")
+    if config.tie_embeddings:
+        weights.tie("decoder.output.linear.weight", "decoder.tokens.weight")
+    # transformers now writes "tied" for every T5, so a different LM head in the weights decides.
+    if weights.has(r"decoder\.output\."):
+        config = replace(config, tie_embeddings=False)
     start_token = settings.get("decoder_start_token_id") or 0
     return EncoderDecoder(config, start_token, decoder_layers=settings.get("num_decoder_layers"))

@@ -23,12 +23,11 @@ NAMES = {
 }
 
 
-def build(settings: Settings, weights: Weights) -> VisionTransformer:
+def read_config(settings: Settings) -> Config:
     settings.expect(qkv_bias=True)
-    image_size, patch_size = settings["image_size"], settings["patch_size"]
-    if not isinstance(image_size, int) or not isinstance(patch_size, int):
+    if not all(isinstance(settings[name], int) for name in ("image_size", "patch_size")):
         raise CourseError("Only square images and patches are supported: use transformers.")
-    config = Config(
+    return Config(
         width=settings["hidden_size"],
         layers=settings["num_hidden_layers"],
         heads=settings["num_attention_heads"],
@@ -39,11 +38,15 @@ def build(settings: Settings, weights: Weights) -> VisionTransformer:
         dropout=settings.get("hidden_dropout_prob", 0.0),
         attention_dropout=settings.get("attention_probs_dropout_prob", 0.0),
     )
+
+
+def build(settings: Settings, weights: Weights) -> VisionTransformer:
+    config = read_config(settings)
     weights.rename(NAMES)
     weights.drop(r"pooler\.dense\.")  # neither the hidden states nor the classifier use it
     weights.change(r"stack\.position\.table", lambda table: table.squeeze(0))
     weights.change(r"patch_embedding\.weight", lambda kernel: kernel.flatten(1))
     classes = len(weights.tensors["head.weight"]) if "head.weight" in weights.tensors else None
-    return VisionTransformer(
-        config, image_size, patch_size, settings.get("num_channels", 3), classes
-    )
+    image_size, patch_size = settings["image_size"], settings["patch_size"]
+    channels = settings.get("num_channels", 3)
+    return VisionTransformer(config, image_size, patch_size, channels, classes)

@@ -1,8 +1,18 @@
-"""One loop, and for each task its batches, loss and metrics."""
+"""The training loop in `engine/`, a module for each task, and the lectures' `recipes/`."""
 
 from course_lib.training import classification, next_token
-from course_lib.training.checkpoints import History
-from course_lib.training.loop import Diverged, train
-from course_lib.training.recipe import Recipe
+from course_lib.training.engine.checkpoints import History
+from course_lib.training.engine.loop import Diverged, Step, train
+from course_lib.training.engine.recipe import Recipe
+from course_lib.training.engine.runs import TrainingRun
 
-__all__ = ["Diverged", "History", "Recipe", "classification", "next_token", "train"]
+__all__ = [
+    "Diverged",
+    "History",
+    "Recipe",
+    "Step",
+    "TrainingRun",
+    "classification",
+    "next_token",
+    "train",
+]

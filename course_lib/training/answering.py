@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from course_lib.datasets.questions import Question
 from course_lib.training.finetuning import Example, predict
 
-LONGEST_QUESTION = 64  # pieces
+LONGEST_QUESTION = 64  # subword tokens
 OVERLAP_WORDS = 4  # the longest answer of the baseline
 
 
@@ -24,12 +24,12 @@ class Window:
     """`[CLS] question [SEP] a part of the passage [SEP]`."""
 
     example: Example  # its target is [0, 0], the [CLS] token, unless the whole answer is inside
-    first: int  # the place of the first piece of the passage
-    offsets: list[tuple[int, int]]  # for each piece of the passage, its characters there
+    first: int  # the position of the first token of the passage
+    offsets: list[tuple[int, int]]  # for each token of the passage, its character offsets
 
 
 def windows(tokenizer: Any, question: Question, size: int, step: int) -> list[Window]:
-    """Windows of `size` pieces of the passage, each starting `step` after the one before."""
+    """Windows of `size` tokens of the passage, with a stride of `step`."""
     if not 0 < step <= size:
         raise ValueError(f"A step of {step} does not cover a passage with windows of {size}.")
     asked = tokenizer(question.text, truncation=True, max_length=LONGEST_QUESTION)["input_ids"]

@@ -1,27 +1,32 @@
-"""Turning examples into batches. A batch is a tuple of tensors."""
+"""Turning examples into batches: shuffling, padding and padding masks."""
 
 from collections.abc import Iterator, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from course_lib.datasets.vocabulary import PAD
+from course_lib.training.engine.batches import PaddedBatch
 
 Batch = tuple[Tensor, ...]
-
-
-def device_of(model: nn.Module) -> torch.device:
-    return next(model.parameters(), torch.empty(0)).device  # a baseline may have no weights
-
-
-def move(batch: Batch, device: torch.device) -> Batch:
-    return tuple(tensor.to(device) for tensor in batch)
+IGNORE = -100  # a target that cross-entropy skips
 
 
 def pad(sequences: Sequence[Sequence[int]]) -> Tensor:
-    """Ids of shape (batch, longest), filled up on the right with PAD."""
+    """Ids of shape (batch, longest), padded on the right with PAD."""
     longest = max(1, *map(len, sequences))
     return torch.tensor([[*ids, *[PAD] * (longest - len(ids))] for ids in sequences])
+
+
+def padding_mask(sequences: Sequence[Sequence[int]]) -> Tensor:
+    """True at the real tokens of `pad(sequences)`. In some vocabularies, id 0 is a real token."""
+    lengths = torch.tensor([len(ids) for ids in sequences])
+    return torch.arange(max(1, int(lengths.max()))) < lengths[:, None]
+
+
+def padding_of(batch: Batch, index: int = 0) -> Tensor:
+    """The padding mask of `batch[index]`. In a plain tuple, PAD is taken to mark the padding."""
+    return batch.masks[index] if isinstance(batch, PaddedBatch) else batch[index] != PAD
 
 
 def shuffled_rows(

@@ -6,14 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from course_lib.datasets.vocabulary import PAD
-from course_lib.training.batches import Batch, device_of, move, pad, shuffled_rows
+from course_lib.training.batches import Batch, pad, padding_mask, padding_of, shuffled_rows
+from course_lib.training.engine.batches import PaddedBatch, device_of, move
 
 Examples = Sequence[tuple[Sequence[int], int]]  # (token ids, label)
 
 
 def collate(examples: Examples) -> Batch:
-    return pad([ids for ids, _ in examples]), torch.tensor([label for _, label in examples])
+    sequences, labels = zip(*examples, strict=True)
+    return PaddedBatch((pad(sequences), torch.tensor(labels)), {0: padding_mask(sequences)})
 
 
 def batches(examples: Examples, batch_size: int, seed: int) -> Iterator[Batch]:
@@ -24,7 +25,7 @@ def batches(examples: Examples, batch_size: int, seed: int) -> Iterator[Batch]:
 
 def loss(model: nn.Module, batch: Batch) -> Tensor:
     ids, labels = batch
-    return F.cross_entropy(model(ids, padding=ids != PAD), labels)
+    return F.cross_entropy(model(ids, padding=padding_of(batch)), labels)
 
 
 @torch.no_grad()
@@ -33,8 +34,9 @@ def evaluate(model: nn.Module, examples: Examples, batch_size: int = 128) -> dic
     by_length = sorted(examples, key=lambda example: len(example[0]))
     total_loss, correct = 0.0, 0
     for start in range(0, len(by_length), batch_size):
-        ids, labels = move(collate(by_length[start : start + batch_size]), device_of(model))
-        logits = model(ids, padding=ids != PAD)
+        batch = move(collate(by_length[start : start + batch_size]), device_of(model))
+        ids, labels = batch
+        logits = model(ids, padding=padding_of(batch))
         total_loss += F.cross_entropy(logits, labels, reduction="sum").item()
         correct += int((logits.argmax(dim=-1) == labels).sum())
     return {"loss": total_loss / len(examples), "accuracy": correct / len(examples)}

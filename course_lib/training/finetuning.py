@@ -15,23 +15,23 @@ from course_lib.datasets.vocabulary import PAD
 from course_lib.layers import Trace
 from course_lib.models import Bert, mean_pool
 from course_lib.progress import progress
-from course_lib.training.batches import Batch, device_of, move, pad, shuffled_rows
-from course_lib.training.checkpoints import History
-from course_lib.training.loop import train
-from course_lib.training.recipe import Recipe
-
-IGNORE = -100  # a target that cross-entropy skips
+from course_lib.training.batches import IGNORE, Batch, pad, padding_mask, shuffled_rows
+from course_lib.training.engine.batches import PaddedBatch, device_of, move
+from course_lib.training.engine.checkpoints import History
+from course_lib.training.engine.loop import train
+from course_lib.training.engine.recipe import Recipe
+from course_lib.training.engine.runs import TrainingRun
 
 
 @dataclass(frozen=True)
 class Example:
     ids: list[int]
     segments: list[int]
-    target: Any = 0  # a class, a score, a tag for each piece, or an answer's [start, end]
+    target: Any = 0  # a class, a score, a tag for each token, or an answer's [start, end]
 
 
 def encode(tokenizer: Any, rows: Sequence[Sequence[Any]], length: int = 128) -> list[Example]:
-    """Rows of (text, target) or (text, text, target), cut to `length` pieces."""
+    """Rows of (text, target) or (text, text, target), truncated to `length` subword tokens."""
     *texts, targets = map(list, zip(*rows, strict=True))
     packed = tokenizer(*texts, truncation=True, max_length=length, return_token_type_ids=True)
     return list(map(Example, packed["input_ids"], packed["token_type_ids"], targets))
@@ -40,7 +40,7 @@ def encode(tokenizer: Any, rows: Sequence[Sequence[Any]], length: int = 128) -> 
 def trainable_copy(bert: Bert, *, layers: int | None = None, dropout: float = 0.0) -> Bert:
     """A copy to fine-tune, optionally of the first `layers` blocks only.
 
-    Dropout is off unless asked for: on a processor it is slow, and a short run hardly needs it.
+    Dropout is off unless asked for: on a CPU it is slow, and a short run hardly needs it.
     """
     layers = min(layers or bert.config.layers, bert.config.layers)
     config = replace(bert.config, layers=layers, dropout=dropout, attention_dropout=dropout)
@@ -54,7 +54,9 @@ def trainable_copy(bert: Bert, *, layers: int | None = None, dropout: float = 0.
 
 
 def inputs_of(examples: Sequence[Example]) -> Batch:
-    return pad([e.ids for e in examples]), pad([e.segments for e in examples])
+    """Token ids and segment ids."""
+    ids, segments = [e.ids for e in examples], [e.segments for e in examples]
+    return PaddedBatch((pad(ids), pad(segments)), {0: padding_mask(ids)})
 
 
 def batches(examples: Sequence[Example], batch_size: int, seed: int) -> Iterator[Batch]:
@@ -63,28 +65,41 @@ def batches(examples: Sequence[Example], batch_size: int, seed: int) -> Iterator
         chosen = [examples[row] for row in rows]
         targets = [torch.tensor(example.target) for example in chosen]
         stacked = pad_sequence(targets, True, IGNORE) if targets[0].ndim else torch.stack(targets)
-        yield *inputs_of(chosen), stacked
+        inputs = inputs_of(chosen)
+        yield PaddedBatch((*inputs, stacked), {0: real_tokens(inputs)})
+
+
+def real_tokens(batch: Batch) -> Tensor:
+    """The padding mask. A plain tuple has none, so the zeros that end a row count as padding."""
+    if isinstance(batch, PaddedBatch):
+        return batch.masks[0]
+    return (batch[0] != PAD).flip(1).cumsum(dim=1).flip(1) > 0
+
+
+def forward(model: nn.Module, batch: Batch, **options: Any) -> Any:
+    """The model's output for a batch that begins with token ids and segment ids."""
+    return model(batch[0], segments=batch[1], padding=real_tokens(batch), **options)
 
 
 def run(model: nn.Module, ids: Tensor, segments: Tensor, **options: Any) -> Any:
-    return model(ids, segments=segments, padding=ids != PAD, **options)
+    return forward(model, (ids, segments), **options)
 
 
 def class_loss(model: nn.Module, batch: Batch) -> Tensor:
-    """For one label a text, and for one label a piece."""
-    ids, segments, labels = batch
-    return F.cross_entropy(run(model, ids, segments).flatten(0, -2), labels.flatten())
+    """Cross-entropy, for sequence classification and for token classification."""
+    *_, labels = batch
+    return F.cross_entropy(forward(model, batch).flatten(0, -2), labels.flatten())
 
 
 def score_loss(model: nn.Module, batch: Batch) -> Tensor:
-    ids, segments, scores = batch
-    return F.mse_loss(run(model, ids, segments)[:, 0].float(), scores.float())
+    *_, scores = batch
+    return F.mse_loss(forward(model, batch)[:, 0].float(), scores.float())
 
 
 def span_loss(model: nn.Module, batch: Batch) -> Tensor:
     """Two softmaxes over the *positions*, one for the start and one for the end, averaged."""
-    ids, segments, spans = batch
-    logits = run(model, ids, segments).masked_fill((ids == PAD)[..., None], -torch.inf)
+    *_, spans = batch
+    logits = forward(model, batch).masked_fill(~real_tokens(batch)[..., None], -torch.inf)
     return F.cross_entropy(logits, spans)  # the classes are dimension 1: the positions
 
 
@@ -102,8 +117,9 @@ def fine_tune(
     batch_size: int = 16,
     head_rate: float = 10.0,
     seed: int = 0,
+    run: TrainingRun | None = None,
 ) -> History:
-    """The new head learns `head_rate` times faster than the encoder, which has less to learn."""
+    """The new head's learning rate is `head_rate` times that of the pre-trained encoder."""
     recipe = Recipe(
         steps=math.ceil(epochs * len(examples) / batch_size),
         learning_rate=learning_rate,
@@ -112,14 +128,14 @@ def fine_tune(
         mixed_precision=True,
     )
     stream = batches(examples, batch_size, seed)
-    return train(model, stream, loss_of, recipe, count=count_targets, label="fine-tuning")
+    return train(model, stream, loss_of, recipe, count=count_targets, label="fine-tuning", run=run)
 
 
 @torch.no_grad()
-def apply(
+def map_batches(
     model: nn.Module,
     examples: Sequence[Example],
-    compute: Callable[[nn.Module, Tensor, Tensor], Tensor],
+    compute: Callable[[nn.Module, Batch], Tensor],
     batch_size: int,
 ) -> list[Tensor]:
     """One result for each example, in order. Batches are formed by length, to spare padding."""
@@ -127,14 +143,24 @@ def apply(
     results: dict[int, Tensor] = {}
     for start in progress(range(0, len(order), batch_size), "reading"):
         rows = order[start : start + batch_size]
-        ids, segments = move(inputs_of([examples[row] for row in rows]), device_of(model))
-        results.update(zip(rows, compute(model.eval(), ids, segments).cpu(), strict=True))
+        batch = move(inputs_of([examples[row] for row in rows]), device_of(model))
+        results.update(zip(rows, compute(model.eval(), batch).cpu(), strict=True))
     return [results[row] for row in range(len(examples))]
 
 
+def apply(
+    model: nn.Module,
+    examples: Sequence[Example],
+    compute: Callable[[nn.Module, Tensor, Tensor], Tensor],
+    batch_size: int,
+) -> list[Tensor]:
+    """`map_batches` for a function of the model, the token ids and the segment ids."""
+    return map_batches(model, examples, lambda model, batch: compute(model, *batch), batch_size)
+
+
 def predict(model: nn.Module, examples: Sequence[Example], batch_size: int = 16) -> Tensor:
-    """The model's outputs, stacked. Outputs for each piece are padded with zeros."""
-    outputs = apply(model, examples, run, batch_size)
+    """The model's outputs, stacked. Outputs for each token are padded with zeros."""
+    outputs = map_batches(model, examples, forward, batch_size)
     if outputs[0].ndim == 1:
         return torch.stack(outputs)
     real = [output[: len(e.ids)] for output, e in zip(outputs, examples, strict=True)]
@@ -142,11 +168,11 @@ def predict(model: nn.Module, examples: Sequence[Example], batch_size: int = 16)
 
 
 def layer_features(bert: Bert, examples: Sequence[Example], batch_size: int = 16) -> Tensor:
-    """(examples, 1 + layers, width): the mean token after the embeddings and each block."""
+    """(examples, 1 + layers, width): mean-pooled, after the embeddings and after each block."""
 
-    def pooled(model: nn.Module, ids: Tensor, segments: Tensor) -> Tensor:
+    def pooled(model: nn.Module, batch: Batch) -> Tensor:
         trace = Trace(keep_weights=False)
-        run(model, ids, segments, trace=trace)
-        return torch.stack([mean_pool(x, ids != PAD) for x in trace.hidden_states], dim=1)
+        forward(model, batch, trace=trace)
+        return torch.stack([mean_pool(x, real_tokens(batch)) for x in trace.hidden_states], dim=1)
 
-    return torch.stack(apply(bert, examples, pooled, batch_size))
+    return torch.stack(map_batches(bert, examples, pooled, batch_size))

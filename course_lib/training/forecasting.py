@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 from course_lib.datasets.series import Series
 from course_lib.models.forecasters import DLinear, Linear, NLinear
-from course_lib.training.batches import Batch, device_of, shuffled_rows
+from course_lib.training.batches import Batch, shuffled_rows
+from course_lib.training.engine.batches import device_of
 
 PARTS = ("train", "validation", "test")
 VALUES_AT_ONCE = 2**19
@@ -28,7 +29,7 @@ class Windows:
     def __getitem__(self, rows: slice) -> "Windows":
         return Windows(self.past[rows], self.future[rows])
 
-    def pieces(self) -> Iterator[Batch]:
+    def chunks(self) -> Iterator[Batch]:
         rows = max(1, VALUES_AT_ONCE // (self.past[0].numel() + self.future[0].numel()))
         return zip(self.past.split(rows), self.future.split(rows), strict=True)
 
@@ -65,7 +66,7 @@ def predict(model: nn.Module, past: Tensor) -> Tensor:
 def evaluate(model: nn.Module, data: Windows) -> dict[str, float]:
     """Means over every window, channel and step, on the standardised scale."""
     squared = absolute = 0.0
-    for past, future in data.pieces():
+    for past, future in data.chunks():
         error = (predict(model, past) - future).double()
         squared += error.square().sum().item()
         absolute += error.abs().sum().item()
@@ -81,7 +82,7 @@ def solve(model: Linear, data: Windows, ridge: float = 1e-6) -> Linear:
     size = model.look_back + 1
     gram = torch.zeros(size, size, dtype=torch.float64)
     cross = torch.zeros(size, model.horizon, dtype=torch.float64)
-    for past, future in data.pieces():
+    for past, future in data.chunks():
         level = past[..., -1:] if isinstance(model, NLinear) else 0
         x = F.pad(past - level, (0, 1), value=1.0).flatten(0, 1).double()  # 1 carries the bias
         gram += x.T @ x

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from course_lib.training.batches import Batch, device_of, move, shuffled_rows
+from course_lib.training.batches import Batch, shuffled_rows
+from course_lib.training.engine.batches import device_of, move
 
 
 def batches(images: tuple[Tensor, Tensor], batch_size: int, seed: int) -> Iterator[Batch]:

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from course_lib.training.batches import Batch, device_of, move, shuffled_rows
+from course_lib.training.batches import Batch, shuffled_rows
+from course_lib.training.engine.batches import device_of, move
 
 
 def batches(ids: Tensor, length: int, batch_size: int, seed: int) -> Iterator[Batch]:
@@ -41,10 +42,10 @@ def token_losses(model: nn.Module, ids: Tensor, length: int, batch_tokens: int =
     whole = len(inputs) // length * length
     rows = max(1, batch_tokens // length)
     windows = [x[:whole].view(-1, length).split(rows) for x in (inputs, targets)]
-    pieces = [*zip(*windows, strict=True), (inputs[None, whole:], targets[None, whole:])]
+    chunks = [*zip(*windows, strict=True), (inputs[None, whole:], targets[None, whole:])]
     losses = []
-    for piece in pieces:
-        given, wanted = move(piece, device_of(model))
+    for chunk in chunks:
+        given, wanted = move(chunk, device_of(model))
         if given.numel():
             logits = model(given).flatten(0, 1)
             losses.append(F.cross_entropy(logits, wanted.flatten(), reduction="none").cpu())

@@ -1,4 +1,4 @@
-"""BERT's two pre-training tasks (lecture 10): pairs of sentences, masking, loss and metrics."""
+"""BERT's pre-training (lecture 10): masked language modelling and next-sentence prediction."""
 
 import random
 from collections import Counter
@@ -11,19 +11,20 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from course_lib.training import finetuning
-from course_lib.training.batches import Batch, device_of, move
-from course_lib.training.finetuning import IGNORE, Example
+from course_lib.training.batches import IGNORE, Batch, padding_of
+from course_lib.training.engine.batches import PaddedBatch, device_of, move
+from course_lib.training.finetuning import Example
 
 IS_NEXT, NOT_NEXT = 0, 1
 
 
 def smaller_tokenizer(tokenizer: Any, sentences: Sequence[str], size: int) -> Any:
-    """The same tokenizer with only the pieces that these sentences use most, and all letters."""
+    """The same tokenizer with only the tokens that these sentences use most, and all letters."""
     encoded = tokenizer(list(sentences), add_special_tokens=False)["input_ids"]
     common = tokenizer.convert_ids_to_tokens([i for i, _ in Counter(chain(*encoded)).most_common()])
     letters = [prefix + letter for prefix in ("", "##") for letter in "abcdefghijklmnopqrstuvwxyz"]
-    pieces = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *common])
-    return type(tokenizer)(vocab={piece: i for i, piece in enumerate(islice(pieces, size))})
+    tokens = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *common])
+    return type(tokenizer)(vocab={token: i for i, token in enumerate(islice(tokens, size))})
 
 
 def sentence_pairs(documents: Sequence[Sequence[str]], seed: int) -> list[tuple[str, str, int]]:
@@ -54,17 +55,19 @@ def mask_tokens(ids: Tensor, tokenizer: Any, generator: torch.Generator) -> tupl
 def batches(
     pairs: Sequence[Example], tokenizer: Any, batch_size: int, seed: int
 ) -> Iterator[Batch]:
-    """Masked afresh each time that a pair is read."""
+    """Dynamic masking: a pair gets new masks each time that it is read."""
     generator = torch.Generator().manual_seed(seed)
-    for ids, segments, follows in finetuning.batches(pairs, batch_size, seed):
+    for batch in finetuning.batches(pairs, batch_size, seed):
+        (ids, segments, follows), real = batch, padding_of(batch)
         corrupted, targets = mask_tokens(ids, tokenizer, generator)
-        yield corrupted, segments, targets, follows
+        targets = targets.masked_fill(~real, IGNORE)
+        yield PaddedBatch((corrupted, segments, targets, follows), {0: real})
 
 
 def loss(model: nn.Module, batch: Batch) -> Tensor:
-    ids, segments, targets, follows = batch
+    *_, targets, follows = batch
     chosen = targets != IGNORE
-    tokens, next_sentence = finetuning.run(model, ids, segments, chosen=chosen)
+    tokens, next_sentence = finetuning.forward(model, batch, chosen=chosen)
     masked = F.cross_entropy(tokens, targets[chosen], reduction="sum") / chosen.sum().clamp(min=1)
     return masked + F.cross_entropy(next_sentence, follows)
 
@@ -74,9 +77,10 @@ def evaluate(model: nn.Module, held_out: Sequence[Batch]) -> dict[str, float]:
     """Over batches that were masked once, so that every model answers the same questions."""
     losses, right = [], []
     for batch in held_out:
-        ids, segments, targets, follows = move(batch, device_of(model))
+        batch = move(batch, device_of(model))
+        *_, targets, follows = batch
         chosen = targets != IGNORE
-        tokens, next_sentence = finetuning.run(model, ids, segments, chosen=chosen)
+        tokens, next_sentence = finetuning.forward(model, batch, chosen=chosen)
         losses.append(F.cross_entropy(tokens, targets[chosen], reduction="none"))
         right.append(next_sentence.argmax(dim=-1) == follows)
     return {

@@ -1,4 +1,4 @@
-"""Tagging words with a model that reads pieces (lecture 12)."""
+"""Token classification: word labels for a model that reads subword tokens (lecture 12)."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,11 +13,11 @@ from course_lib.training.finetuning import IGNORE, Example, predict
 
 
 def align(tokenizer: Any, words: Sequence[str], tags: Sequence[int]) -> Example:
-    """A word's tag goes to its first piece. No other piece has one."""
+    """A word's tag goes to its first subword token. No other token has one."""
     # The tokenizer drops a word of invisible characters, which would shift every tag after it.
     words = [word if word.isprintable() and tokenizer.tokenize(word) else "?" for word in words]
     packed = tokenizer(words, is_split_into_words=True)
-    owners = packed.word_ids()  # for each piece, the number of its word; None for [CLS] and [SEP]
+    owners = packed.word_ids()  # for each token, the index of its word; None for [CLS] and [SEP]
     targets = [
         IGNORE if owner in (None, before) else tags[owner]
         for before, owner in pairwise([None, *owners])
@@ -25,18 +25,18 @@ def align(tokenizer: Any, words: Sequence[str], tags: Sequence[int]) -> Example:
     return Example(packed["input_ids"], [0] * len(targets), targets)
 
 
-def first_pieces(example: Example) -> list[int]:
-    return [place for place, target in enumerate(example.target) if target != IGNORE]
+def first_subwords(example: Example) -> list[int]:
+    return [index for index, target in enumerate(example.target) if target != IGNORE]
 
 
 def tag(model: nn.Module, examples: Sequence[Example]) -> list[list[int]]:
     """One tag for each word of each example."""
     best = predict(model, examples, batch_size=64).argmax(dim=-1)
-    return [row[first_pieces(e)].tolist() for row, e in zip(best, examples, strict=True)]
+    return [row[first_subwords(e)].tolist() for row, e in zip(best, examples, strict=True)]
 
 
-def commonest_tags(train: Sequence[Sentence], sentences: Sequence[Sentence]) -> list[list[int]]:
-    """The baseline: each word gets its usual tag, and a new word that of the words seen once."""
+def most_frequent_tags(train: Sequence[Sentence], sentences: Sequence[Sentence]) -> list[list[int]]:
+    """The baseline: a word's most frequent tag or, for a new word, that of words seen once."""
     counts: dict[str, Counter[int]] = defaultdict(Counter)
     for sentence in train:
         for word, label in zip(sentence.words, sentence.tags, strict=True):

@@ -1,4 +1,4 @@
-"""Translation (lecture 08): subword pieces, batches, loss, decoding and BLEU."""
+"""Translation (lecture 08): subword tokens, batches, loss, decoding and BLEU."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,9 +7,9 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from course_lib.datasets.vocabulary import PAD
 from course_lib.models.generation import generate
-from course_lib.training.batches import Batch, device_of, move, pad, shuffled_rows
+from course_lib.training.batches import IGNORE, Batch, pad, padding_mask, padding_of, shuffled_rows
+from course_lib.training.engine.batches import PaddedBatch, device_of, move
 
 SPECIAL_TOKENS = ["<pad>", "<unk>", "<start>", "<end>"]
 START, END = 2, 3
@@ -17,7 +17,7 @@ Examples = Sequence[tuple[list[int], list[int]]]  # source and target ids, each 
 
 
 def train_tokenizer(pairs: Sequence[tuple[str, str]], vocab_size: int) -> Tokenizer:
-    """One byte-pair vocabulary for both languages. A piece that begins a word starts with ▁."""
+    """One byte-pair encoding (BPE) for both languages. A word's first token starts with ▁."""
     tokenizer = Tokenizer(models.BPE(unk_token="<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.Metaspace(), pre_tokenizers.Punctuation()]
@@ -31,7 +31,7 @@ def train_tokenizer(pairs: Sequence[tuple[str, str]], vocab_size: int) -> Tokeni
 
 
 def encode(tokenizer: Tokenizer, sentences: Sequence[str]) -> list[list[int]]:
-    return [[*pieces.ids, END] for pieces in tokenizer.encode_batch(list(sentences))]
+    return [[*encoding.ids, END] for encoding in tokenizer.encode_batch(list(sentences))]
 
 
 def encode_pairs(tokenizer: Tokenizer, pairs: Sequence[tuple[str, str]]) -> Examples:
@@ -40,9 +40,11 @@ def encode_pairs(tokenizer: Tokenizer, pairs: Sequence[tuple[str, str]]) -> Exam
 
 
 def collate(examples: Examples) -> Batch:
-    """The source, what the decoder reads (the target shifted right), and what it must write."""
+    """The source, the decoder's input (the target shifted right: teacher forcing), the target."""
     sources, targets = zip(*examples, strict=True)
-    return pad(sources), pad([[START, *target[:-1]] for target in targets]), pad(targets)
+    shifted = [[START, *target[:-1]] for target in targets]
+    masks = {0: padding_mask(sources), 2: padding_mask(targets)}
+    return PaddedBatch((pad(sources), pad(shifted), pad(targets)), masks)
 
 
 def batches(examples: Examples, batch_size: int, seed: int) -> Iterator[Batch]:
@@ -55,14 +57,13 @@ def batches(examples: Examples, batch_size: int, seed: int) -> Iterator[Batch]:
 def loss(model: nn.Module, batch: Batch, smoothing: float = 0.1) -> Tensor:
     source, shifted, target = batch
     # The target needs no padding mask: its padding comes last, where the causal mask hides it.
-    logits = model(source, shifted, source_padding=source != PAD)
-    return F.cross_entropy(
-        logits.flatten(0, 1), target.flatten(), ignore_index=PAD, label_smoothing=smoothing
-    )
+    logits = model(source, shifted, source_padding=padding_of(batch))
+    labels = target.masked_fill(~padding_of(batch, 2), IGNORE)
+    return F.cross_entropy(logits.flatten(0, 1), labels.flatten(), label_smoothing=smoothing)
 
 
 def count_targets(batch: Batch) -> int:
-    return int((batch[-1] != PAD).sum())
+    return int(padding_of(batch, 2).sum())
 
 
 @torch.no_grad()
@@ -97,11 +98,16 @@ def translate(
         )
         for start in range(0, len(group), batch_size):
             rows = group[start : start + batch_size]
-            ids = pad([sources[row] for row in rows])
-            written = generate(
-                model, ids, limit, padding=ids != PAD, beams=beams, length_penalty=length_penalty
+            chosen = [sources[row] for row in rows]
+            generated = generate(
+                model,
+                pad(chosen),
+                limit,
+                padding=padding_mask(chosen),
+                beams=beams,
+                length_penalty=length_penalty,
             )
-            for row, text in zip(rows, tokenizer.decode_batch(written.tolist()), strict=True):
+            for row, text in zip(rows, tokenizer.decode_batch(generated.tolist()), strict=True):
                 translations[row] = text
     return translations
 

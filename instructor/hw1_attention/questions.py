@@ -69,7 +69,7 @@ FIXED_ATTENTION = Question(
     cases=attention_cases,
     reference=fixed_attention,
     alternatives=[attention_by_exponentials],
-    forbidden=[*BUILT_IN, "course_lib.layers.dot_product.masked_softmax"],
+    forbidden=[*BUILT_IN, "course_lib.layers.multi_head.masked_softmax"],
     mistakes=mistakes(
         fixed_attention,
         {

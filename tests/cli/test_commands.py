@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from course_lib import doctor
+from course_lib.cli import doctor
 from course_lib.datasets.catalogue import entries
 
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from safetensors.torch import load_file
@@ -104,3 +105,17 @@ def test_shards_are_merged(stored, course):
     expected = scores_in(stored / "shards/1") | scores_in(stored / "shards/2")
     assert course("merge", "masters/hw1_attention", "shards/1", "shards/2", "--out", "out")[0] == 0
     assert scores_in(stored / "out") == expected and len(expected) == 3
+
+
+def test_a_run_with_a_target_keeps_its_small_model_through_a_second_stop(stored, course):
+    command = runs.command("lm-target", "unfinished/lm-target")
+    with patch("course_lib.cli.train.save_results", side_effect=KeyboardInterrupt):
+        assert course(*command)[0] == 130
+    assert "with the small model" in course(*command)[2]
+    assert load_pretrained("unfinished/lm-target").config.width == 64
+
+
+def test_a_run_without_its_settings_is_refused(stored, course):
+    Path("unfinished/lm/checkpoints/run.json").unlink()
+    status, _, error = course(*runs.command("lm", "unfinished/lm"))
+    assert status == 2 and "no run.json" in error

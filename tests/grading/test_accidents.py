@@ -5,9 +5,9 @@ import copy
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from course_lib.grading.sandbox import running
-from course_lib.grading.sandbox.kernels import Sandbox
-from course_lib.grading.sandbox.limits import Limits
+from course_lib.grading.execution import running
+from course_lib.grading.execution.kernels import Sandbox
+from course_lib.grading.execution.limits import Limits
 from tests.grading.toy import solved
 
 RIGHT, WRONG = "def double(x):\n    return x + x", "def double(x):\n    return x * x"
@@ -155,7 +155,10 @@ EDITS = {  # the cells; the status and the score; something that the result must
         "",
     ),
     "patches the judge": (
-        {"double": WRONG, "a": "import course_lib.grading.judge as j\nj.difference = print"},
+        {
+            "double": WRONG,
+            "a": "import course_lib.grading.questions.judge as j\nj.difference = print",
+        },
         "review",
         4,
         "reaches into the grader",

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from course_lib.files import PACKAGE
-from course_lib.grading.sandbox import kernels
+from course_lib.grading.execution import kernels
 from course_lib.notebooks.io import write_notebook
 from tests.grading.conftest import LIMITS
 from tests.grading.toy import scores_in, solved

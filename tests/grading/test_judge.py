@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from course_lib.errors import CourseError
-from course_lib.grading import Checks, Mistake, Question, values
-from course_lib.grading.checks import pack
-from course_lib.grading.forbidden import watch
-from course_lib.grading.judge import judge
-from course_lib.grading.key import make_key
-from course_lib.grading.probe import run_probe
+from course_lib.grading import Checks, Mistake, Question
+from course_lib.grading.questions import values
+from course_lib.grading.questions.checks import pack
+from course_lib.grading.questions.forbidden import watch
+from course_lib.grading.questions.judge import judge
+from course_lib.grading.questions.key import make_key
+from course_lib.grading.questions.probe import run_probe
 
 
 def cases(rng, hidden):

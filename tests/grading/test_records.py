@@ -4,12 +4,12 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from course_lib.grading import records
-from course_lib.grading.intake import Submission
+from course_lib.grading.execution.marking import Result
 from course_lib.grading.intake.choosing import handed_in_at
 from course_lib.grading.intake.files import File
-from course_lib.grading.judge import Mark
-from course_lib.grading.marking import Result
+from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.questions.judge import Mark
+from course_lib.grading.reports import records
 
 
 def hand_in(out, content, score):

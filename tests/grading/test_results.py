@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 from course_lib.cli import main
-from course_lib.grading.key import make_key
-from course_lib.grading.records import load_all
-from course_lib.grading.reports import Policy, write_reports
+from course_lib.grading.questions.key import make_key
+from course_lib.grading.reports.folder import Policy, write_reports
+from course_lib.grading.reports.records import load_all
 from course_lib.grading.reports.sheets import parse_time
 from course_lib.notebooks.io import write_notebook
 from tests.grading.toy import rows_of, scores_in, solved

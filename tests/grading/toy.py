@@ -4,8 +4,8 @@ import csv
 
 import nbformat
 
-from course_lib.grading.handout import make_handout
-from course_lib.grading.key import make_key
+from course_lib.grading.questions.key import make_key
+from course_lib.grading.release.handout import make_handout
 from course_lib.notebooks.io import write_notebook
 
 QUESTIONS = """

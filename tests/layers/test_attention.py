@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from course_lib.layers import Cache, Mask, MultiHeadAttention, attention, causal_mask
-from course_lib.layers.dot_product import fused_attention
+from course_lib.layers.multi_head import fused_attention
 from tests.helpers import close, randomise
 
 

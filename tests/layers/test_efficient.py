@@ -106,7 +106,7 @@ def test_stretches_change_neither_outputs_nor_gradients(name, monkeypatch):
     heads = torch.randn(3, 2, 2, 23, 8, dtype=torch.float64, requires_grad=True)
     padding, results = torch.rand(2, 23) < 0.8, []
     for stretch in (100, 5):
-        monkeypatch.setattr("course_lib.layers.efficient.linear.STRETCH", stretch)
+        monkeypatch.setattr("course_lib.layers.efficient.linear.SEGMENT", stretch)
         output, _ = attend(kind, *heads, padding, True, scheme)
         results.append([output, *torch.autograd.grad(output.sin().sum(), heads)])
     close(*results, 1e-6)
@@ -228,5 +228,5 @@ def test_a_windows_cache_is_in_order_and_holds_only_the_shared_heads():
 
 def test_a_window_wider_than_the_text_costs_no_more_than_the_text():
     with Meter() as meter:
-        attend(efficient.WindowAttention(4096), *torch.randn(3, 1, 2, 10, 8))
+        attend(efficient.SlidingWindowAttention(4096), *torch.randn(3, 1, 2, 10, 8))
     assert meter.peak_bytes < 100_000

@@ -1,15 +1,20 @@
+import re
+
 import pytest
 import torch
 
 from course_lib.errors import CourseError, Unavailable
-from course_lib.grading.key import make_key
-from course_lib.grading.validation import question_faults
+from course_lib.grading.questions.key import make_key
+from course_lib.grading.release.validation import question_faults
 from course_lib.lecture import Lecture, checkpoints
 from course_lib.lecture.claims import RAISE_ON_FAILURE, ClaimFailed
 from course_lib.lecture.exercises import EXERCISES
+from course_lib.lecture.measuring import Meter
 from course_lib.lecture.quiz import Quiz, read_quizzes
-from course_lib.notices import Notice
+from course_lib.models import LanguageModel
+from course_lib.notebooks.notices import Notice
 from course_lib.progress import NotebookLine
+from tests.helpers import tiny
 
 
 @pytest.fixture
@@ -84,7 +89,19 @@ def test_each_known_mistake_in_an_exercise_draws_its_hint(name):
 @pytest.mark.parametrize("topic", read_quizzes())
 def test_a_quiz_has_one_right_choice_an_item(topic):
     quiz = Quiz(topic)
-    assert quiz._repr_html_().count("✓ Right.") == len(quiz.items) > 1
+    right = re.findall(r">(True|False)</summary><b>✓ Right", quiz._repr_html_())
+    assert right == [repr(item["answer"]) for item in quiz.items]
+    assert set(right) == {"True", "False"}  # so that no one answer passes the quiz
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_the_meter_counts_the_same_in_every_mode(mode):
+    model, ids = LanguageModel(tiny(layers=1)).eval(), torch.ones(1, 8, dtype=torch.long)
+    with mode(), Meter() as meter:
+        model(ids)
+    weights, pairs = 12 * 16**2 + 16 * 11, 8 * 8 * 16
+    assert meter.operations == 2 * 8 * weights + 4 * pairs
+    assert meter.largest_tensor == 4 * 8 * 64 < meter.peak_bytes
 
 
 def test_a_progress_bar_is_rewritten_in_place_and_erased(monkeypatch):

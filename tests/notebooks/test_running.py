@@ -12,7 +12,9 @@ from course_lib.notebooks.io import code_cells, new_notebook, read_notebook, wri
 from course_lib.notebooks.lectures import code_hash
 
 PARAMETERS = "profile = 'laptop'\ndevice = 'auto'\nseed = 0\nsize = 1"
-CLAIM = "from course_lib.notices import Notice\nNotice('good', '', record={record!r}).show()"
+CLAIM = (
+    "from course_lib.notebooks.notices import Notice\nNotice('good', '', record={record!r}).show()"
+)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from course_lib import load_pretrained
 from course_lib.errors import CourseError
 from course_lib.models import count_parameters
+from course_lib.pretrained import hub
 from course_lib.pretrained.hub import has_model
 from tests.helpers import randomise
 from tests.pretrained.agreement import compare
@@ -140,3 +141,61 @@ def test_the_mirror_supplies_checkpoints_by_name(tmp_path, monkeypatch):
     theirs = write("bert", tmp_path / "checkpoints" / "some--model")
     monkeypatch.setenv("COURSE_DATA", str(tmp_path))
     compare(load_pretrained("some/model"), theirs)
+
+
+def rename_weights(folder, rename):
+    path = folder / "model.safetensors"
+    save_file({rename(name): x.clone() for name, x in load_file(path).items()}, path)
+
+
+@pytest.mark.parametrize(
+    ("variant", "embeddings", "head"),
+    [
+        ("gpt2", "transformer.wte", "lm_head"),
+        ("llama grouped", "model.embed_tokens", "lm_head"),
+        ("t5", "shared", "lm_head"),
+        ("t5", "shared", "encoder.embed_tokens"),
+        ("bert with heads", "bert.embeddings.word_embeddings", "cls.predictions.decoder"),
+    ],
+)
+def test_a_tied_weight_loads_under_either_name(variant, embeddings, head, tmp_path):
+    write(variant, tmp_path)
+    expected = load_pretrained(tmp_path).state_dict()
+    assert f"{embeddings}.weight" in load_file(tmp_path / "model.safetensors")
+    rename_weights(tmp_path, lambda name: name.replace(embeddings, head))
+    torch.testing.assert_close(load_pretrained(tmp_path).state_dict(), expected)
+
+
+@pytest.mark.parametrize(
+    "rename",
+    [
+        "_orig_mod.{}".format,
+        "module._orig_mod.{}".format,
+        lambda n: n.replace(".0.", ".0._orig_mod."),
+    ],
+)
+def test_the_names_that_wrappers_add_are_dropped(rename, tmp_path):
+    write("gpt2", tmp_path)
+    expected = load_pretrained(tmp_path).state_dict()
+    rename_weights(tmp_path, rename)
+    torch.testing.assert_close(load_pretrained(tmp_path).state_dict(), expected)
+
+
+def test_a_whole_file_wins_over_a_stale_index(tmp_path):
+    theirs = write("llama", tmp_path)
+    index = {"weight_map": {"lm_head.weight": "model-00001-of-00002.safetensors"}}
+    (tmp_path / "model.safetensors.index.json").write_text(json.dumps(index), encoding="utf-8")
+    compare(load_pretrained(tmp_path), theirs)
+
+
+@pytest.mark.parametrize("changes", [{"model_type": "mamba"}, {"partial_rotary_factor": 0.5}])
+def test_an_unsupported_model_is_refused_before_its_weights_download(
+    changes, tmp_path, monkeypatch
+):
+    write("llama", tmp_path)
+    edit_config(tmp_path, changes)
+    asked = []
+    monkeypatch.setattr(hub, "download", lambda name, files=None: asked.append(files) or tmp_path)
+    with pytest.raises(CourseError, match="with transformers"):
+        load_pretrained("some/model")
+    assert asked == [["config.json"]]

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from course_lib.datasets import posts, questions, treebank
 from course_lib.datasets.questions import Question
-from course_lib.models import Bert, BertClassifier, BertTagger
+from course_lib.models import Bert, BertForSequenceClassification, BertForTokenClassification
 from course_lib.training import Recipe, answering, finetuning, pretraining, tagging
-from course_lib.training.recipe import build_optimizers
+from course_lib.training.engine.recipe import build_optimizers
 from course_lib.training.recipes.classify import fit_probe
 from tests.helpers import close, randomise, tiny
 
@@ -51,7 +51,10 @@ def test_outputs_depend_on_neither_batch_size_nor_order():
     rows = [("the cat", "is in", 0), ("a", "b", 1), ("the long question is", "in here", 2)]
     examples = finetuning.encode(TOKENIZER, rows)
     assert examples[1] == finetuning.Example([2, 10, 3, 11, 3], [0, 0, 0, 1, 1], 1)
-    for model in (BertClassifier(bert(), 3, "mean"), BertTagger(bert(), 3)):
+    for model in (
+        BertForSequenceClassification(bert(), 3, "mean"),
+        BertForTokenClassification(bert(), 3),
+    ):
         close(
             finetuning.predict(model, examples, 1),
             finetuning.predict(model, examples[::-1], 7).flip(0),
@@ -61,7 +64,7 @@ def test_outputs_depend_on_neither_batch_size_nor_order():
 def test_fine_tuning_learns_and_leaves_the_original_alone():
     original = bert().requires_grad_(False)
     before = {name: value.clone() for name, value in original.state_dict().items()}
-    model = BertTagger(finetuning.trainable_copy(original, layers=1), 17)
+    model = BertForTokenClassification(finetuning.trainable_copy(original, layers=1), 17)
     data = treebank.small_grammar()
     train, test = (
         [tagging.align(TOKENIZER, s.words, s.tags) for s in part]
@@ -76,7 +79,7 @@ def test_fine_tuning_learns_and_leaves_the_original_alone():
 
 
 def test_the_head_has_its_own_rate():
-    model = BertClassifier(bert(), 2)
+    model = BertForSequenceClassification(bert(), 2)
     (optimizer,) = build_optimizers(model, Recipe(steps=1, learning_rate=0.5, head_rate=4))
     rates = {p: group["lr"] for group in optimizer.param_groups for p in group["params"]}
     assert {name for name, p in model.named_parameters() if rates[p] == 2} == {

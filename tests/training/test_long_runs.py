@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 
 from course_lib.errors import CourseError
 from course_lib.models import EncoderDecoder, LanguageModel
-from course_lib.training import Diverged, Recipe, next_token, sharing, train, translation
-from course_lib.training.supervision import Supervisor, supervised
+from course_lib.training import Diverged, Recipe, TrainingRun, next_token, train, translation
+from course_lib.training.engine import distributed, gradients
 from tests.helpers import close, tiny
 
 TEXT = torch.arange(900) ** 2 % 11
@@ -31,16 +31,16 @@ def fit(folder=None, fail_at=None, fault=KeyboardInterrupt):
             raise fault
         return next_token.loss(model, batch) * (torch.nan if len(calls) == fail_at else 1)
 
-    with supervised(Supervisor(folder, save_seconds=0)):
-        history = train(
-            model,
-            next_token.batches(TEXT, 8, 4, 0),
-            loss,
-            RECIPE,
-            evaluate=lambda m: {"worse": -next_token.evaluate(m, TEXT, 8)["loss"]},
-            evaluations=4,
-            keep_best="worse",
-        )
+    history = train(
+        model,
+        next_token.batches(TEXT, 8, 4, 0),
+        loss,
+        RECIPE,
+        evaluate=lambda m: {"worse": -next_token.evaluate(m, TEXT, 8)["loss"]},
+        evaluations=4,
+        keep_best="worse",
+        run=TrainingRun(folder, save_seconds=0),
+    )
     return model.state_dict(), history, len(calls)
 
 
@@ -148,9 +148,9 @@ def test_a_target_stops_the_run(target, reached, course, tmp_path):
 
 
 if __name__ == "__main__":
-    with sharing.joined(torch.device("cpu")):
+    with distributed.process_group(torch.device("cpu")):
         results = {"exact": translator(replace(RECIPE, accumulate=2))}
-        sharing.use_bfloat16 = lambda device: True
+        gradients.use_bfloat16 = lambda device: True
         EncoderDecoder.double = EncoderDecoder.float  # autocast leaves float64 alone
         results["mixed"] = translator(replace(RECIPE, mixed_precision=True))
-        torch.save(results, f"{sys.argv[1]}/{sharing.rank()}.pt")
+        torch.save(results, f"{sys.argv[1]}/{distributed.rank()}.pt")

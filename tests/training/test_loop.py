@@ -17,7 +17,7 @@ from course_lib.training import (
     translation,
 )
 from course_lib.training.batches import shuffled_rows
-from course_lib.training.muon import Muon
+from course_lib.training.engine.muon import Muon
 from tests.helpers import close, randomise, tiny
 
 CYCLE = torch.arange(600) % 7
@@ -69,7 +69,7 @@ def test_a_nan_loss_stops_before_it_reaches_the_weights():
 
 
 def test_the_schedule_warms_up_then_falls():
-    assert [Recipe(steps=6, warmup=0.34).rate_factor(n) for n in range(6)] == [
+    assert [Recipe(steps=6, warmup=0.34).learning_rate_factor(n) for n in range(6)] == [
         0.5,
         1,
         1,

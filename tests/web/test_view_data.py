@@ -107,3 +107,13 @@ def test_a_mistake_is_named(view, message, shown):
     with pytest.raises(ValueError, match=message):
         view()
     assert shown == []
+
+
+def test_keyword_arguments_reach_the_model(shown):
+    bert, trace = randomise(Bert(tiny())), Trace()
+    inputs = {"padding": IDS != 4, "segments": torch.tensor([[0, 0, 1, 1]])}
+    bert(IDS, trace=trace, **inputs)
+    plots.view_attention(bert, IDS, tokens="abcd", **inputs)
+    weights = weights_of(data_of(shown[0])["groups"][0])
+    close(weights, torch.cat(trace.weights), 1e-3)
+    assert not weights[..., 2].any()

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas
 
-from course_lib.tables import Table
+from course_lib.datasets.tables import Table
 
 DAY_AND_MONTH = re.compile(r"(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d\d)(?!\d)")
 LOOKS_LIKE_A_DATE = re.compile(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from course_lib.datasets.posts import Texts
 from course_lib.datasets.splits import Splits
+from course_lib.datasets.tables import Row, Table, plain_name, read_table, usual_width
 from course_lib.errors import CourseError
-from course_lib.tables import Row, Table, plain_name, read_table, usual_width
 
 TEXT_NAMES = ("text", "sentence", "review", "content", "message", "comment", "body", "document")
 LABEL_NAMES = ("label", "labels", "class", "category", "sentiment", "target", "topic", "intent")
@@ -17,10 +17,13 @@ FEWEST = 3  # texts of a class: one each for training, validation and the test
 
 
 def read_texts(
-    path: str | os.PathLike[str], text_column: str | None = None, label_column: str | None = None
+    path: str | os.PathLike[str],
+    text_column: str | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
 ) -> Splits[Texts]:
     """Each class is split 70 : 15 : 15, in a way that does not depend on the order of the rows."""
-    table = find_header(read_table(Path(path)), text_column, label_column)
+    table = find_header(read_table(Path(path), encoding=encoding), text_column, label_column)
     text_at, label_at = find_columns(table, text_column, label_column)
     groups: dict[str, list[str]] = defaultdict(list)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
@@ -39,11 +42,15 @@ def read_texts(
     names = {key: seen.most_common(1)[0][0] for key, seen in sorted(spellings.items())}
     if len(names) < 2:
         raise CourseError(f"{table.name} has only one label: name the right --label-column.")
-    notes = table.notes + [
-        f"{' and '.join(map(repr, seen))} count as one label."
-        for seen in spellings.values()
-        if len(seen) > 1
-    ]
+    notes = (
+        table.encoding_notes
+        + table.notes
+        + [
+            f"{' and '.join(map(repr, seen))} count as one label."
+            for seen in spellings.values()
+            if len(seen) > 1
+        ]
+    )
     parts: tuple[Texts, Texts, Texts] = ([], [], [])
     for number, key in enumerate(names):
         copies = Counter(groups[key])

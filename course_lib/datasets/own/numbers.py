@@ -5,7 +5,7 @@ import re
 
 import numpy
 
-from course_lib.tables import Table
+from course_lib.datasets.tables import Table
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, and the one for thousands

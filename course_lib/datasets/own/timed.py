@@ -13,8 +13,8 @@ import torch
 from course_lib.datasets.own.dates import is_date, read_dates, usual_step
 from course_lib.datasets.own.numbers import MARKS, is_number, read_numbers
 from course_lib.datasets.series import Series, usual_ends
+from course_lib.datasets.tables import SEPARATORS, Row, Table, read_table
 from course_lib.errors import CourseError
-from course_lib.tables import SEPARATORS, Row, Table, read_table
 
 TIME_NAMES = ("date", "datetime", "timestamp", "time", "year", "step", "index", "ds")
 CHOICES = {
@@ -41,13 +41,14 @@ def read_series(
     *,
     time_column: str | None = None,
     columns: str | None = None,  # names or numbers, separated by commas
+    encoding: str | None = None,
     **choices: str | None,  # see CHOICES
 ) -> OwnSeries:
     for name, value in choices.items():
         if value not in (None, *CHOICES.get(name, ())):
             raise CourseError(f"{name}={value!r} is not an option: choose from {CHOICES}.")
     decimal = choices.get("decimal")
-    table = read_table(Path(path))
+    table = read_table(Path(path), encoding=encoding)
     if table.separator == "," and is_split_number_column(table):
         if decimal is None:
             raise table.fault(
@@ -55,7 +56,8 @@ def read_series(
                 "this could be one number or two. Say --decimal comma for one, or --decimal point"
                 " for two.",
             )
-        table = read_table(Path(path), SEPARATORS.replace(",", "")) if decimal == "comma" else table
+        if decimal == "comma":
+            table = read_table(Path(path), SEPARATORS.replace(",", ""), encoding)
     table = find_header(table)
     timing = find_times(table, time_column)
     wanted = (
@@ -69,7 +71,8 @@ def read_series(
     frame = pandas.DataFrame(
         read_numbers(table, wanted, decimal), read_times(table, timing, choices.get("dates"))
     )
-    notes, rows = list(table.notes), dict(zip(frame.index, table.rows, strict=True))
+    notes = table.encoding_notes + table.notes
+    rows = dict(zip(frame.index, table.rows, strict=True))
     frame = without_duplicates(table, frame, choices.get("duplicates"), notes)
     if not frame.index.is_monotonic_increasing:
         frame = frame.sort_index()

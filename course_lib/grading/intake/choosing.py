@@ -8,10 +8,10 @@ from datetime import datetime
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
-from course_lib.grading.answers import is_marked, is_stub, mentions
-from course_lib.grading.homework import Homework
-from course_lib.grading.intake import Submission
+from course_lib.grading.intake.answers import is_marked, is_stub, mentions
 from course_lib.grading.intake.files import File, files_in_zip
+from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.questions.homework import Homework
 from course_lib.notebooks.io import parse_notebook
 
 MAX_CELLS = 2000
@@ -63,6 +63,7 @@ def handed_out_as(notebook: NotebookNode) -> str | None:
 def choose(submission: Submission, homework: Homework) -> Choice:
     """The notebook with the most questions attempted, and of several such, the latest."""
     faults: list[str] = []
+    guesses: list[str] = []
     best: tuple[int, File, NotebookNode] | None = None
     attempts, others = set(), []
     with ExitStack() as opened:
@@ -72,7 +73,7 @@ def choose(submission: Submission, homework: Homework) -> Choice:
                     None, "unreadable", [f"There are over {MAX_NOTEBOOKS} notebooks: hand in one."]
                 )
             try:
-                notebook = parse_notebook(file.read(), file.name.name)
+                notebook = parse_notebook(file.read(), file.name.name, guesses.append)
                 if len(notebook.cells) > MAX_CELLS:
                     raise CourseError(
                         f"{file.name.name} has over {MAX_CELLS:,} cells: delete some."
@@ -99,7 +100,7 @@ def choose(submission: Submission, homework: Homework) -> Choice:
         return Choice(
             None, status, (faults + others)[:10] or [f"There is no notebook among: {listed}."]
         )
-    choice = Choice(best[2], notes=faults[:10], flags=faults[:10])
+    choice = Choice(best[2], notes=(faults + guesses)[:10], flags=faults[:10])
     if count > 1:
         choice.notes.append(f"Of {count} notebooks, {best[1].name} was graded.")
     if len(attempts) > 1:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from course_lib.grading.homework import Homework
-from course_lib.grading.judge import Mark
+from course_lib.grading.questions.homework import Homework
+from course_lib.grading.questions.judge import Mark
 from course_lib.grading.reports.cells import as_csv, number
 from course_lib.grading.reports.standing import Standing
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from course_lib.grading.homework import Homework
-from course_lib.grading.records import file_stem
+from course_lib.grading.questions.homework import Homework
 from course_lib.grading.reports.cells import number
+from course_lib.grading.reports.records import file_stem
 from course_lib.grading.reports.standing import Standing
-from course_lib.notices import as_html
+from course_lib.notebooks.notices import as_html
 
 
 @cache

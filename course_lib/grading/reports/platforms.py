@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from course_lib.datasets.tables import Row, Table, plain_name, read_table
 from course_lib.errors import CourseError
 from course_lib.grading.reports.roster import Member, Roster
-from course_lib.tables import Row, Table, plain_name, read_table
 
 GRADE_NAMES = ("Grade", "Bewertung", "Note", "Calificación", "Valutazione", "Nota", "Cijfer")
 COMMENT_NAMES = (
@@ -27,15 +27,16 @@ def as_number(text: str) -> float | None:
     return float(text.replace(",", ".")) if re.fullmatch(r"\d+([.,]\d+)?", text) else None
 
 
-def read_roster(path: Path, homework: str, column: str | None) -> Roster:
-    roster = recognise(path, homework, column)
+def read_roster(
+    path: Path, homework: str, column: str | None, encoding: str | None = None
+) -> Roster:
+    roster = recognise(read_table(path, encoding=encoding), homework, column)
     if not roster.members:
         raise CourseError(f"{path.name} lists no students: export it again.")
     return roster
 
 
-def recognise(path: Path, homework: str, column: str | None) -> Roster:
-    table = read_table(path)
+def recognise(table: Table, homework: str, column: str | None) -> Roster:
     known = set(map(plain_name, (*LIST_NAMES, "Identifier", "Identifiant", "Identificador")))
     top = next(
         (i for i, row in enumerate(table.rows[:10]) if known & set(map(plain_name, row.cells))),
@@ -58,7 +59,7 @@ def recognise(path: Path, homework: str, column: str | None) -> Roster:
         return moodle(table, column)
     if top is None and len(table.header) > 1:
         raise CourseError(
-            f"{path.name} is neither a Canvas nor a Moodle export: name its column of students"
+            f"{table.name} is neither a Canvas nor a Moodle export: name its column of students"
             " `student`."
         )
     at = table.column(*LIST_NAMES) or 0

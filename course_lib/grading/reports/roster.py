@@ -6,11 +6,11 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from course_lib.grading.marking import Result
-from course_lib.grading.records import Record
+from course_lib.datasets.tables import Row, Table, plain_name
+from course_lib.grading.execution.marking import Result
 from course_lib.grading.reports.cells import as_csv, number
+from course_lib.grading.reports.records import Record
 from course_lib.grading.reports.standing import Standing
-from course_lib.tables import Row, Table, plain_name
 
 
 def comparable(name: str) -> str:

@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from course_lib.datasets.tables import Row, Table, plain_name, read_table
+from course_lib.encodings import is_utf8
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.homework import Homework
-from course_lib.grading.records import digest
+from course_lib.grading.execution.marking import Result
+from course_lib.grading.questions.homework import Homework
 from course_lib.grading.reports.cells import as_csv, from_text, number
-from course_lib.tables import Row, Table, plain_name, read_table
-
-if TYPE_CHECKING:
-    from course_lib.grading.reports.standing import Standing
+from course_lib.grading.reports.records import digest
 
 FORMAT = 1  # of both sheets; it begins each cell of the column `key`
 WRITTEN = (
@@ -50,10 +48,22 @@ def version_of(answer: str) -> str:
     return f"v{digest(answer)[:8]}"
 
 
+def open_sheet(path: Path, encoding: str | None) -> Table:
+    """We write UTF-8, so `encoding` applies only if a spreadsheet has changed that."""
+    return read_table(path, encoding=None if is_utf8(path.read_bytes()) else encoding)
+
+
+def encoding_notes(out: Path, encoding: str | None) -> list[str]:
+    paths = [path for name in ("written.csv", "overrides.csv") if (path := out / name).exists()]
+    return [note for path in paths for note in open_sheet(path, encoding).encoding_notes]
+
+
 def read_sheet(
-    path: Path, columns: Sequence[str], needed: Sequence[str]
+    path: Path, columns: Sequence[str], needed: Sequence[str], encoding: str | None
 ) -> tuple[Table, list[tuple[Row, dict[str, str]]]]:
-    table = read_table(path) if path.exists() else Table(path.name, [Row(1, list(columns))])
+    table = (
+        open_sheet(path, encoding) if path.exists() else Table(path.name, [Row(1, list(columns))])
+    )
     top = next(
         (i for i, r in enumerate(table.rows) if set(needed) <= set(map(plain_name, r.cells))), None
     )
@@ -96,9 +106,11 @@ def read_score(table: Table, row: Row, cells: dict[str, str], homework: Homework
     return float(text)
 
 
-def read_written(out: Path, homework: Homework) -> dict[tuple[str, str], Entry]:
+def read_written(
+    out: Path, homework: Homework, encoding: str | None = None
+) -> dict[tuple[str, str], Entry]:
     """By question and key."""
-    table, rows = read_sheet(out / "written.csv", WRITTEN, ("question", "key", "score"))
+    table, rows = read_sheet(out / "written.csv", WRITTEN, ("question", "key", "score"), encoding)
     entries: dict[tuple[str, str], Entry] = {}
     for row, cells in rows:
         entry = Entry(row.line, cells, read_score(table, row, cells, homework))
@@ -112,8 +124,8 @@ def read_written(out: Path, homework: Homework) -> dict[tuple[str, str], Entry]:
     return entries
 
 
-def read_overrides(out: Path, homework: Homework) -> list[Entry]:
-    table, rows = read_sheet(out / "overrides.csv", OVERRIDES, ("student",))
+def read_overrides(out: Path, homework: Homework, encoding: str | None = None) -> list[Entry]:
+    table, rows = read_sheet(out / "overrides.csv", OVERRIDES, ("student",), encoding)
     entries = []
     for row, cells in rows:
         try:
@@ -130,9 +142,11 @@ def read_overrides(out: Path, homework: Homework) -> list[Entry]:
     return entries
 
 
-def have_entries(out: Path, homework: Homework) -> bool:
-    marked = any(entry.score is not None for entry in read_written(out, homework).values())
-    return marked or bool(read_overrides(out, homework))
+def have_entries(out: Path, homework: Homework, encoding: str | None = None) -> bool:
+    marked = any(
+        entry.score is not None for entry in read_written(out, homework, encoding).values()
+    )
+    return marked or bool(read_overrides(out, homework, encoding))
 
 
 def parse_time(text: str) -> datetime:
@@ -141,24 +155,24 @@ def parse_time(text: str) -> datetime:
 
 
 def write_sheets(
-    out: Path, homework: Homework, rows: Sequence["Standing"], earlier: dict[tuple[str, str], Entry]
+    out: Path, homework: Homework, results: Sequence[Result], earlier: dict[tuple[str, str], Entry]
 ) -> None:
     sheet, left = [], dict(earlier)
     for question, points in homework.written().items():
-        for row in (row for row in rows if question in row.result.written):
+        for result in (result for result in results if question in result.written):
             answer, entry = (
-                row.result.written[question],
-                left.pop((question, key_of(row.student)), None),
+                result.written[question],
+                left.pop((question, key_of(result.student)), None),
             )
             cells = dict(entry.cells) if entry else {}
             marked = entry is not None and entry.score is not None and cells["version"]
             cells |= {
                 "question": question,
-                "student": row.student,
+                "student": result.student,
                 "answer": answer[:LONGEST_ANSWER],
                 "points": number(points),
                 "rubric": homework.rubric(question),
-                "key": key_of(row.student),
+                "key": key_of(result.student),
             }
             sheet.append(cells if marked else cells | {"version": version_of(answer)})
     sheet += [entry.cells for entry in left.values()]

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from course_lib.grading.homework import Homework
-from course_lib.grading.marking import Result
-from course_lib.grading.records import Record
+from course_lib.grading.execution.marking import Result
+from course_lib.grading.questions.homework import Homework
+from course_lib.grading.reports.records import Record
 from course_lib.grading.reports.sheets import Entry, key_of, parse_time, version_of
 
 

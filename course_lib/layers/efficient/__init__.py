@@ -8,7 +8,7 @@ from course_lib.layers.efficient.linear import (
     TwoSoftmaxAttention,
     random_features,
 )
-from course_lib.layers.efficient.window import Pattern, WindowAttention, window_attention
+from course_lib.layers.efficient.window import Pattern, SlidingWindowAttention, window_attention
 
 __all__ = [
     "CosineAttention",
@@ -16,7 +16,7 @@ __all__ = [
     "Pattern",
     "PerformerAttention",
     "TwoSoftmaxAttention",
-    "WindowAttention",
+    "SlidingWindowAttention",
     "chunked",
     "parallel",
     "random_features",

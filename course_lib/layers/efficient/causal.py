@@ -47,14 +47,14 @@ def chunks_together(
     length = query.shape[-2]
     size = min(size, length)
     q, k, v = (as_chunks(x, size) for x in (query, key, value))  # (..., chunks, size, features)
-    written = k.mT @ v  # what each chunk adds to the state
-    count = written.shape[-3]
-    earlier = written.new_ones(count, count).tril(-1)
-    states = (earlier @ written.flatten(-2)).view_as(written)  # as each chunk finds it
+    updates = k.mT @ v  # what each chunk adds to the state
+    count = updates.shape[-3]
+    earlier = updates.new_ones(count, count).tril(-1)
+    states = (earlier @ updates.flatten(-2)).view_as(updates)  # as each chunk finds it
     if state is not None:
         states = states + state.unsqueeze(-3)
     sums = (q @ states + parallel(q, k, v)).flatten(-3, -2)
-    return sums[..., :length, :], states[..., -1, :, :] + written[..., -1, :, :]
+    return sums[..., :length, :], states[..., -1, :, :] + updates[..., -1, :, :]
 
 
 def as_chunks(x: Tensor, size: int) -> Tensor:

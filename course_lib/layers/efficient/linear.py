@@ -1,6 +1,6 @@
 """Linear attention: with no softmax over the scores, (Q K^T) V can be computed as Q (K^T V).
 
-A kind says what becomes of the queries and keys first, and what the sums are divided by.
+A subclass gives the feature map of the queries and keys, and the denominator.
 """
 
 import math
@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from course_lib.layers.cache import Cache
-from course_lib.layers.dot_product import masked_softmax, share_heads
 from course_lib.layers.efficient.causal import chunks_together
 from course_lib.layers.masks import Mask, real_new_tokens
+from course_lib.layers.multi_head import masked_softmax, repeat_kv
 from course_lib.layers.positions import Positions
 
-STRETCH = 1024  # tokens
+SEGMENT = 1024  # tokens
 
 
 class LinearAttention(nn.Module):
@@ -47,18 +47,20 @@ class LinearAttention(nn.Module):
     ) -> tuple[Tensor, Tensor | None]:
         if need_weights and cache is not None:
             raise ValueError("Linear attention keeps no old keys: trace it without a cache.")
-        key, value = share_heads(key, query), share_heads(value, query)
+        key, value = repeat_kv(key, query), repeat_kv(value, query)
         real = real_new_tokens(mask, key)[:, None, :, None]
         memory = cache.states.get(self, ()) if cache else ()
 
-        # A long causal text goes in stretches that fit in the processor's fast memory.
-        size = STRETCH if mask.causal and not need_weights else max(query.shape[2], key.shape[2])
-        stretches = zip(*(x.split(size, dim=2) for x in (query, key, value, real)), strict=True)
+        # A long causal text goes in segments that fit in the CPU's cache.
+        size = SEGMENT if mask.causal and not need_weights else max(query.shape[2], key.shape[2])
+        segments = zip(*(x.split(size, dim=2) for x in (query, key, value, real)), strict=True)
         outputs = []
-        for number, stretch in enumerate(stretches):
-            places = positions.of_queries(slice(number * size, (number + 1) * size))
+        for number, segment in enumerate(segments):
+            segment_positions = positions.of_queries(slice(number * size, (number + 1) * size))
             with without_autocast(value):
-                output, weights, memory = self.attend(stretch, mask, places, memory, need_weights)
+                output, weights, memory = self.attend(
+                    segment, mask, segment_positions, memory, need_weights
+                )
             outputs.append(output.to(value.dtype))
         if cache is not None:
             cache.states[self] = memory
@@ -72,8 +74,9 @@ class LinearAttention(nn.Module):
         memory: tuple[Tensor, ...],
         need_weights: bool,
     ) -> tuple[Tensor, Tensor | None, tuple[Tensor, ...]]:
-        # Sums over thousands of tokens need more than the three digits of half precision.
+        """`stretch` is one segment's query, key, value and padding mask."""
         *heads, real = stretch
+        # Sums over thousands of tokens need more than the three digits of half precision.
         query, key, value = (x.to(torch.promote_types(x.dtype, torch.float32)) for x in heads)
         query, key = self.features(query, key, real)
         if mask.padding is not None:
@@ -83,7 +86,7 @@ class LinearAttention(nn.Module):
         counted = self.counted(key, real)
         total = past_total + counted.cumsum(2) if mask.causal else counted.sum(2, keepdim=True)
         divisor = self.divisor(query, total)
-        # RoPE turns the features in the numerator only: turned, the divisor could be zero.
+        # RoPE rotates the features in the numerator only: rotated, the denominator could be zero.
         query, key = (positions.scheme.rotate(x, positions) for x in (query, key))
         if mask.causal:
             sums, state = chunks_together(query, key, value, state)

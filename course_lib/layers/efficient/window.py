@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from course_lib.layers.cache import Cache
-from course_lib.layers.dot_product import attention, fused_attention, share_heads
 from course_lib.layers.masks import Mask, real_new_tokens
+from course_lib.layers.multi_head import attention, fused_attention, repeat_kv
 from course_lib.layers.positions import Positions
 
 
@@ -22,7 +22,7 @@ class Pattern:
     causal: bool
 
     def allows(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """From the places (..., queries) and (..., keys), with -1 at padding, to a mask."""
+        """From the position ids (..., queries) and (..., keys), with -1 at padding, to a mask."""
         i, j = queries[..., :, None], keys[..., None, :]
         linked = ((i - j).abs() <= self.window) | (torch.minimum(i, j) < self.global_tokens)
         return linked & (i >= 0) & (j >= 0) & ((j <= i) | (not self.causal))
@@ -32,7 +32,7 @@ def window_attention(
     query: Tensor,  # (batch, heads, length, head_width)
     key: Tensor,
     value: Tensor,
-    places: Tensor,  # (batch, length): 0, 1, 2, ..., then -1 at padding
+    position_ids: Tensor,  # (batch, length): 0, 1, 2, ..., then -1 at padding
     pattern: Pattern,
 ) -> Tensor:
     """Cut the queries into blocks of one window, and show each only the keys that it can reach."""
@@ -48,7 +48,7 @@ def window_attention(
         near = blocks(local, size, ahead, filler)
         return torch.cat([x[:, :, None, :count].expand(-1, -1, near.shape[2], -1, -1), near], dim=3)
 
-    at = places[:, None, :, None]
+    at = position_ids[:, None, :, None]
     only_local = at.masked_fill(at < count, -1)  # or a global key nearby would count twice
     allowed = pattern.allows(blocks(at, filler=-1)[..., 0], in_reach(at, only_local, -1)[..., 0])
     parts = blocks(query), in_reach(key, key), in_reach(value, value), allowed
@@ -56,7 +56,7 @@ def window_attention(
     output = fused_attention(q, k, v, Mask(pairs=pairs))
     output = output.unflatten(0, (len(query), -1)).transpose(1, 2).flatten(2, 3)[:, :, :length]
     if count and not pattern.causal:  # the few global queries see every key
-        pairs = pattern.allows(places[:, :count], places)[:, None]
+        pairs = pattern.allows(position_ids[:, :count], position_ids)[:, None]
         first = fused_attention(query[:, :, :count], key, value, Mask(pairs=pairs))
         output = torch.cat([first, output[:, :, count:]], dim=2)
     return output
@@ -67,7 +67,7 @@ def take(x: Tensor, order: Tensor) -> Tensor:
     return x.take_along_dim(order[:, None, :, None], dim=2)
 
 
-class WindowAttention(nn.Module):
+class SlidingWindowAttention(nn.Module):
     """The cache holds the global tokens and the last window, so its size is fixed."""
 
     def __init__(self, window: int, global_tokens: int = 0) -> None:
@@ -90,28 +90,29 @@ class WindowAttention(nn.Module):
         real = real_new_tokens(mask, key)
         past = cache.states.get(self) if cache else None
         latest = -1 if past is None else past[2].amax(dim=1, keepdim=True)
-        places = key_places = torch.where(real, latest + real.cumsum(dim=1), -1)
+        position_ids = key_ids = torch.where(real, latest + real.cumsum(dim=1), -1)
         if past is not None:
             key, value = torch.cat([past[0], key], dim=2), torch.cat([past[1], value], dim=2)
-            key_places = torch.cat([past[2], places], dim=1)
+            key_ids = torch.cat([past[2], position_ids], dim=1)
         if cache is not None:
-            cache.states[self] = self.worth_keeping(key, value, key_places)
-        key, value = share_heads(key, query), share_heads(value, query)
+            cache.states[self] = self.evict(key, value, key_ids)
+        key, value = repeat_kv(key, query), repeat_kv(value, query)
 
         if need_weights or past is not None:
-            allowed = pattern.allows(places, key_places)[:, None]
+            allowed = pattern.allows(position_ids, key_ids)[:, None]
             output, weights = attention(query, key, value, allowed)
             return output, weights if need_weights else None
         if mask.padding is None:
-            return window_attention(query, key, value, places, pattern), None
+            return window_attention(query, key, value, position_ids, pattern), None
         order = (~real).int().argsort(dim=1, stable=True)  # padding must not use up the window
         query, key, value = (take(x, order) for x in (query, key, value))
-        output = window_attention(query, key, value, places.gather(1, order), pattern)
+        output = window_attention(query, key, value, position_ids.gather(1, order), pattern)
         return take(output, order.argsort(dim=1)), None
 
-    def worth_keeping(self, key: Tensor, value: Tensor, places: Tensor) -> tuple[Tensor, ...]:
-        is_global = (places >= 0) & (places < self.global_tokens)
-        priority = places.masked_fill(is_global, torch.iinfo(places.dtype).max)
-        room = min(places.shape[1], self.global_tokens + self.window)
+    def evict(self, key: Tensor, value: Tensor, position_ids: Tensor) -> tuple[Tensor, ...]:
+        """Keep the global tokens and the last window."""
+        is_global = (position_ids >= 0) & (position_ids < self.global_tokens)
+        priority = position_ids.masked_fill(is_global, torch.iinfo(position_ids.dtype).max)
+        room = min(position_ids.shape[1], self.global_tokens + self.window)
         kept = priority.topk(room, dim=1).indices.sort(dim=1).values
-        return take(key, kept), take(value, kept), places.gather(1, kept)
+        return take(key, kept), take(value, kept), position_ids.gather(1, kept)

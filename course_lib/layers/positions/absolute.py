@@ -1,26 +1,13 @@
-"""Absolute positions (lecture 02): a vector for each position, added to the embeddings once."""
+"""Absolute positional encodings (lecture 02): a vector for each position, added to the input."""
 
 import torch
 from torch import Tensor, nn
 
-from course_lib.layers.positions.scheme import Positions, PositionScheme
-
-
-def angles(positions: Tensor, width: int, base: float = 10_000.0) -> Tensor:
-    """(..., width / 2): pair k turns by base^(-2k / width) radians a position."""
-    if width % 2:
-        raise ValueError(
-            f"Sines and cosines come in pairs, so the width must be even, not {width}."
-        )
-    # Half precision cannot tell position 257 from 256, so angles never use it.
-    dtype = torch.promote_types(positions.dtype, torch.float32)
-    two_k = torch.arange(0, width, 2, device=positions.device, dtype=dtype)
-    frequencies = 1.0 / base ** (two_k / width)
-    return positions[..., None].to(dtype) * frequencies
+from course_lib.layers.positions.scheme import Positions, PositionScheme, angles
 
 
 def sinusoids(positions: Tensor, width: int, base: float = 10_000.0) -> Tensor:
-    """(..., width): sin, cos, sin, cos, ... from the fastest pair to the slowest."""
+    """(..., width): sin, cos, sin, cos, ... from the highest frequency to the lowest."""
     angle = angles(positions, width, base)
     return torch.stack([angle.sin(), angle.cos()], dim=-1).flatten(-2)
 
@@ -47,7 +34,7 @@ class Sinusoidal(PositionScheme):
 
 
 class Learned(PositionScheme):
-    """A trained row for each position, as in BERT, GPT-2 and ViT."""
+    """Learned position embeddings, as in BERT, GPT-2 and ViT."""
 
     def __init__(self, max_length: int, width: int) -> None:
         super().__init__()
@@ -56,4 +43,4 @@ class Learned(PositionScheme):
 
     def add_to_embeddings(self, x: Tensor, positions: Positions) -> Tensor:
         check_table_covers(positions, self.table)
-        return x + self.table(positions.query)
+        return x + self.table(positions.query)  # (batch, length, width)

@@ -1,6 +1,6 @@
-"""Schemes that add a number to each score, whatever the tokens are (lecture 03).
+"""Position biases: a number added to each attention score, whatever the tokens are (lecture 03).
 
-The number is the same in every layer, so each of them computes it once, in `share`.
+The bias is the same in every layer, so each of them computes it once, in `share`.
 """
 
 import math

@@ -1,7 +1,7 @@
-"""Schemes that give each offset a vector, and let the tokens' content meet it (lecture 03).
+"""Relative position embeddings: a vector for each offset between query and key (lecture 03).
 
 Looking up a vector for every pair of tokens would take (queries, keys, head_width) numbers.
-Instead each query meets every row of the table once, and the pairs pick from those products.
+Instead each query is multiplied by every row of the table, and each pair gathers its product.
 """
 
 import torch
@@ -67,15 +67,15 @@ class TransformerXL(PositionScheme):
         layer, farthest = positions.layer, key.shape[-2] - 1
         scale = self.scale(self.head_width)
         behind = torch.arange(-farthest, farthest + 1, device=key.device)  # every possible i - j
-        codes = sinusoids(precise(behind, key), self.width).to(key.dtype)
-        table = per_head(self.key[layer](codes), self.head_width) * scale
+        encodings = sinusoids(precise(behind, key), self.width).to(key.dtype)
+        table = per_head(self.key[layer](encodings), self.head_width) * scale
         on_position = dot_with_rows(query + self.v[layer], table, farthest - positions.offsets())
         on_content = (self.u[layer] * scale) @ key.transpose(-2, -1)
         return on_position + on_content
 
 
 class DeBERTa(PositionScheme):
-    """Content meets position in both directions, through one shared table (He et al. 2021)."""
+    """Disentangled attention: content-to-position and position-to-content (He et al. 2021)."""
 
     def __init__(self, layers: int, width: int, heads: int, head_width: int, span: int) -> None:
         super().__init__()

@@ -3,19 +3,18 @@
 import torch
 from torch import Tensor
 
-from course_lib.layers.positions.absolute import angles
-from course_lib.layers.positions.scheme import Positions, PositionScheme
+from course_lib.layers.positions.scheme import Positions, PositionScheme, angles
 
 
 def rotate_pairs(x: Tensor, cos: Tensor, sin: Tensor, *, half_split: bool = False) -> Tensor:
-    """Turn each pair of features by its own angle.
+    """Rotate each pair of features by its own angle.
 
     The pairs are (0, 1), (2, 3), ... as in RoFormer, or with `half_split`, feature k and feature
     k + width / 2, as in Llama checkpoints.
     """
     first, second = x.chunk(2, dim=-1) if half_split else x.unflatten(-1, (-1, 2)).unbind(-1)
-    turned = [first * cos - second * sin, first * sin + second * cos]
-    return torch.cat(turned, dim=-1) if half_split else torch.stack(turned, dim=-1).flatten(-2)
+    rotated = [first * cos - second * sin, first * sin + second * cos]
+    return torch.cat(rotated, dim=-1) if half_split else torch.stack(rotated, dim=-1).flatten(-2)
 
 
 def rope(
@@ -31,7 +30,9 @@ class Rotary(PositionScheme):
     def __init__(self, head_width: int, base: float = 10_000.0, half_split: bool = False) -> None:
         super().__init__()
         if head_width % 2:
-            raise ValueError(f"RoPE turns pairs, so the head width must be even, not {head_width}.")
+            raise ValueError(
+                f"RoPE rotates pairs, so the head width must be even, not {head_width}."
+            )
         self.head_width, self.base, self.half_split = head_width, base, half_split
 
     def share(self, positions: Positions) -> Tensor:

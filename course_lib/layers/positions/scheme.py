@@ -1,4 +1,4 @@
-"""The five places where position can enter a Transformer. A scheme overrides those it needs."""
+"""The five hooks through which position enters a Transformer. A scheme overrides some of them."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ class PositionScheme(nn.Module):
     has_value_term = False  # it needs the weights, which rules out the fused kernel
 
     def share(self, positions: "Positions") -> Tensor | None:
-        """Work that is done once a pass. The hooks find it in `positions.shared`."""
+        """Computed once a forward pass, for all layers. The hooks find it in `positions.shared`."""
         return None
 
     def add_to_embeddings(self, x: Tensor, positions: "Positions") -> Tensor:
@@ -37,7 +37,7 @@ class PositionScheme(nn.Module):
 
 @dataclass(frozen=True)
 class Positions:
-    """Where the tokens of one pass stand. The batch dimension is 1 unless there is padding."""
+    """The position ids of one forward pass. The batch dimension is 1 unless there is padding."""
 
     scheme: PositionScheme
     query: Tensor  # (batch, queries): the new tokens
@@ -71,6 +71,19 @@ def count_positions(
         key = torch.where(padding, padding.cumsum(dim=1) - 1, key)
     query = key[:, keys - queries :]
     return Positions(scheme, query, key, shared=scheme.share(Positions(scheme, query, key)))
+
+
+def angles(positions: Tensor, width: int, base: float = 10_000.0) -> Tensor:
+    """(..., width / 2): pair k rotates by base^(-2k / width) radians a position."""
+    if width % 2:
+        raise ValueError(
+            f"Sines and cosines come in pairs, so the width must be even, not {width}."
+        )
+    # Half precision cannot tell position 257 from 256, so angles never use it.
+    dtype = torch.promote_types(positions.dtype, torch.float32)
+    two_k = torch.arange(0, width, 2, device=positions.device, dtype=dtype)
+    frequencies = 1.0 / base ** (two_k / width)
+    return positions[..., None].to(dtype) * frequencies
 
 
 NO_POSITIONS = count_positions(PositionScheme(), 0)

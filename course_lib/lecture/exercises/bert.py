@@ -9,7 +9,7 @@ from course_lib.grading import Mistake, Question
 from course_lib.grading.authoring import normal
 
 
-def blanks(rng: torch.Generator) -> dict[str, Tensor]:
+def masked_batch(rng: torch.Generator) -> dict[str, Tensor]:
     logits = normal(rng, 2, 5, 4)
     targets = logits.argmax(dim=-1)
     targets[0, 1] = (targets[0, 1] + 1) % 4
@@ -41,7 +41,7 @@ def common(guess: list[str], truth: list[str]) -> int:
 QUESTIONS = [
     Question(
         name="masked_accuracy",
-        cases=lambda rng, _: [("two rows", blanks(rng))],
+        cases=lambda rng, _: [("two rows", masked_batch(rng))],
         reference=lambda x, t: (hits(x, t).sum() / (t != -100).sum()).item(),
         mistakes=[
             Mistake(lambda x, t: hits(x, t).mean(), "Divide by the number of wanted predictions."),
@@ -92,9 +92,12 @@ QUESTIONS = [
         reference=lambda owners, tags: tags_by_word(owners, tags, -1),
         mistakes=[
             Mistake(
-                lambda o, t: tags_by_word(o, t, 1), "Only first pieces were trained, not last."
+                lambda o, t: tags_by_word(o, t, 1),
+                "Only each word's first subword token was trained.",
             ),
-            Mistake(lambda o, t: t[1:-1], "That is a tag for each piece, not for each word."),
+            Mistake(
+                lambda o, t: t[1:-1], "That is a tag for each subword token, not for each word."
+            ),
         ],
     ),
     Question(

@@ -44,7 +44,7 @@ QUESTIONS = [
             ),
             Mistake(
                 lambda s, width: angles(s, width).cos().mean(1),
-                "That is the cosine of the two codes. The dot product is a sum.",
+                "That is the cosine of the two encodings. The dot product is a sum.",
             ),
         ],
     ),

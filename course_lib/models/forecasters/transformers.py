@@ -1,4 +1,4 @@
-"""Two ways to make tokens of a time series, on the same stack as every other model."""
+"""Two ways to tokenize a time series, on the same stack as every other model."""
 
 from dataclasses import replace
 
@@ -35,7 +35,7 @@ class StepTransformer(nn.Module):
 
 
 class PatchTST(nn.Module):
-    """Nie et al. 2023: a token is a patch of one channel, and each channel is a separate text."""
+    """Nie et al. 2023: a token is a patch of one channel, and channels are independent."""
 
     def __init__(self, config: Config, look_back: int, horizon: int, patch: int = 16) -> None:
         super().__init__()
@@ -55,10 +55,11 @@ class PatchTST(nn.Module):
         self.head = nn.Linear(tokens * config.width, horizon)
 
     def forward(self, past: Tensor, *, trace: Trace | None = None) -> Tensor:
+        # Reversible instance normalization (RevIN), without learned parameters.
         mean = past.mean(dim=-1, keepdim=True)
-        spread = torch.sqrt(past.var(dim=-1, keepdim=True, correction=0) + 1e-5)
-        x = F.pad((past - mean) / spread, (0, self.stride), mode="replicate")
+        std = torch.sqrt(past.var(dim=-1, keepdim=True, correction=0) + 1e-5)
+        x = F.pad((past - mean) / std, (0, self.stride), mode="replicate")
         patches = x.unfold(-1, self.patch, self.stride).flatten(0, 1)  # channels join the batch
         hidden = self.stack(self.embedding(patches), trace=trace)  # (rows, tokens, width)
         future = self.head(hidden.flatten(1)).unflatten(0, past.shape[:2])
-        return future * spread + mean
+        return future * std + mean

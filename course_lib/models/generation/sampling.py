@@ -1,4 +1,4 @@
-"""Choosing one token from a model's logits (lecture 07)."""
+"""Sampling with a temperature, top-k and top-p (nucleus sampling) (lecture 07)."""
 
 import torch
 from torch import Tensor
@@ -28,7 +28,7 @@ def next_token_probabilities(
     return torch.zeros_like(logits).scatter(-1, order, ranked.softmax(dim=-1))
 
 
-def draw(probabilities: Tensor, generator: torch.Generator | None) -> Tensor:
+def sample(probabilities: Tensor, generator: torch.Generator | None) -> Tensor:
     """One token for each row. A generator on the CPU serves a model on any device."""
     where = probabilities.device if generator is None else generator.device
     tokens = torch.multinomial(probabilities.to(where), 1, generator=generator)

@@ -21,10 +21,10 @@ from course_lib.datasets import Splits, posts
 from course_lib.datasets.own import read_texts
 from course_lib.datasets.posts import Texts
 from course_lib.errors import CourseError, check_format
-from course_lib.models import Bert, BertClassifier
+from course_lib.models import Bert, BertForSequenceClassification
 from course_lib.pretrained import load_pretrained, load_tokenizer
 from course_lib.pretrained.reading import read_json
-from course_lib.training import finetuning
+from course_lib.training import TrainingRun, finetuning
 from course_lib.training.finetuning import Example
 from course_lib.training.recipes.plan import Trained
 
@@ -52,12 +52,12 @@ def tf_idf(train: Texts, validation: Texts) -> Pipeline:
 
 
 def fit_probe(features: Tensor, labels: Sequence[int]) -> nn.Linear:
-    """Logistic regression on frozen features, as a layer that can become a model's head."""
+    """A linear probe: logistic regression on frozen features, as a layer that can be a head."""
     mean = features.mean(dim=0)
-    spread = (features - mean).square().sum(dim=1).mean().sqrt().clamp(min=1e-6)  # one for all
-    fitted = LogisticRegression(C=3, max_iter=300).fit(((features - mean) / spread).numpy(), labels)
+    scale = (features - mean).square().sum(dim=1).mean().sqrt().clamp(min=1e-6)  # one for all
+    fitted = LogisticRegression(C=3, max_iter=300).fit(((features - mean) / scale).numpy(), labels)
     weight, bias = (
-        torch.tensor(fitted.coef_).float() / spread,
+        torch.tensor(fitted.coef_).float() / scale,
         torch.tensor(fitted.intercept_).float(),
     )
     if len(weight) == 1:  # scikit-learn gives two classes one logit
@@ -79,7 +79,14 @@ def newsgroups(profile: str) -> Splits[Texts]:
     return replace(data, train=train, validation=validation, test=test)
 
 
-def fit(texts: Splits[Texts], bert: Bert, tokenizer: Any, profile: str, seed: int) -> Trained:
+def fit(
+    texts: Splits[Texts],
+    bert: Bert,
+    tokenizer: Any,
+    profile: str,
+    seed: int,
+    training_run: TrainingRun | None = None,
+) -> Trained:
     """Fit a head to the frozen encoder, and then train the two together."""
     assert texts.test is not None
     length = min(LENGTH, bert.config.max_length)
@@ -89,7 +96,7 @@ def fit(texts: Splits[Texts], bert: Bert, tokenizer: Any, profile: str, seed: in
     )
     torch.manual_seed(seed)
     encoder = finetuning.trainable_copy(bert, dropout=0.1 * (profile == "full"))
-    model = BertClassifier(encoder, len(texts.classes), pooling="mean").to(
+    model = BertForSequenceClassification(encoder, len(texts.classes), pooling="mean").to(
         bert.tokens.weight.device
     )
     sample = posts.first_of_each_class([(e, e.target) for e in train], 200)
@@ -103,6 +110,7 @@ def fit(texts: Splits[Texts], bert: Bert, tokenizer: Any, profile: str, seed: in
         epochs=epochs,
         learning_rate=PLANS[profile][1],
         seed=seed,
+        run=training_run,
     )
 
     labels = [torch.tensor([example.target for example in part]) for part in (validation, test)]
@@ -133,6 +141,7 @@ def run(
     seed: int,
     *,
     checkpoint: str | None = None,
+    training_run: TrainingRun | None = None,
     **columns: str | None,
 ) -> Trained:
     texts = (
@@ -142,7 +151,7 @@ def run(
     bert = load_pretrained(name)
     if not isinstance(bert, Bert):
         raise CourseError(f"{name} is a {type(bert).__name__}: give --checkpoint a plain BERT.")
-    return fit(texts, bert.to(device), load_tokenizer(name), profile, seed)
+    return fit(texts, bert.to(device), load_tokenizer(name), profile, seed, training_run)
 
 
 def classify(folder: str | os.PathLike[str], texts: Sequence[str]) -> list[str]:

@@ -17,7 +17,7 @@ from course_lib.datasets.series import Series
 from course_lib.errors import CourseError
 from course_lib.models import Config
 from course_lib.models.forecasters import Linear, NLinear, PatchTST, Repeat, StepTransformer
-from course_lib.training import History, Recipe, forecasting, train
+from course_lib.training import History, Recipe, TrainingRun, forecasting, train
 from course_lib.training.recipes.plan import Plan, Trained
 
 NAMED = {
@@ -30,18 +30,20 @@ FORMAT = 1  # of scale.json
 
 def step_plan(profile: str) -> Plan:
     """`full` is the size of the Transformers in Zeng et al.'s table."""
-    width, heads, steps, rate = {
+    width, heads, steps, learning_rate = {
         "smoke": (8, 2, 4, 1e-3),
         "laptop": (32, 2, 700, 5e-3),
         "full": (512, 8, 2000, 1e-4),
     }[profile]
     config = Config(width=width, heads=heads, activation="gelu", dropout=0.05 * (profile == "full"))
-    return Plan(config, Recipe(steps=steps, learning_rate=rate), 32 if profile == "full" else 16)
+    return Plan(
+        config, Recipe(steps=steps, learning_rate=learning_rate), 32 if profile == "full" else 16
+    )
 
 
 def patch_plan(profile: str) -> Plan:
     """`full` is PatchTST's own recipe for ETTh."""
-    layers, ff_width, dropout, steps, rate, batch_size = {
+    layers, ff_width, dropout, steps, learning_rate, batch_size = {
         "smoke": (1, 16, 0.0, 4, 2e-3, 8),
         "laptop": (1, 64, 0.3, 1200, 2e-3, 16),
         "full": (3, 128, 0.3, 6500, 1e-4, 128),
@@ -57,10 +59,17 @@ def patch_plan(profile: str) -> Plan:
         position="learned",
         dropout=dropout,
     )
-    return Plan(config, Recipe(steps=steps, learning_rate=rate), batch_size)
+    return Plan(config, Recipe(steps=steps, learning_rate=learning_rate), batch_size)
 
 
-def fit(model: Any, data: Series, recipe: Recipe, batch_size: int, seed: int) -> History:
+def fit(
+    model: Any,
+    data: Series,
+    recipe: Recipe,
+    batch_size: int,
+    seed: int,
+    training_run: TrainingRun | None = None,
+) -> History:
     """By gradient descent, ending with the weights that did best on a sample of validation data."""
     sizes = model.look_back, model.horizon
     held_out = forecasting.windows(data, "validation", *sizes)
@@ -73,6 +82,7 @@ def fit(model: Any, data: Series, recipe: Recipe, batch_size: int, seed: int) ->
         evaluate=lambda model: forecasting.evaluate(model, sample),
         evaluations=6,
         keep_best="mse",
+        run=training_run,
     )
 
 
@@ -108,6 +118,7 @@ def compare(
     device: torch.device,
     seed: int,
     look_back: int | None = None,
+    training_run: TrainingRun | None = None,
 ) -> Comparison:
     steps = data.values.shape[1]
     look_back = look_back or max(4, min(336, data.ends[0] // 4))
@@ -135,16 +146,18 @@ def compare(
     models["Transformer"] = StepTransformer(step.config, min(96, look_back), horizon, len(standard))
     models["PatchTST"] = PatchTST(patch.config, look_back, horizon, min(16, look_back // 2))
     for name, plan in {"Transformer": step, "PatchTST": patch}.items():
-        seconds += fit(models[name].to(device), data, plan.recipe, plan.batch_size, seed).seconds
+        seconds += fit(
+            models[name].to(device), data, plan.recipe, plan.batch_size, seed, training_run
+        ).seconds
 
     table = {
         name: {"validation mse": score(model, data, "validation")["mse"]} | score(model, data)
         for name, model in models.items()
     }
     winner = min(table, key=lambda name: table[name]["validation mse"])
-    model, (mean, spread) = models[winner], data.scale()
+    model, (mean, std) = models[winner], data.scale()
     future = forecasting.predict(model, standard[None, :, -model.look_back :])[0]
-    return Comparison(table, winner, model, future.double() * spread + mean, seconds)
+    return Comparison(table, winner, model, future.double() * std + mean, seconds)
 
 
 def picture(data: Series, result: Comparison) -> bytes:
@@ -178,6 +191,7 @@ def run(
     *,
     horizon: int = 96,
     look_back: int | None = None,
+    training_run: TrainingRun | None = None,
     **reading: Any,
 ) -> Trained:
     if (data or "etth1").lower() in NAMED:
@@ -185,8 +199,8 @@ def run(
         own = OwnSeries(series, series.values.shape[1] - 1, 1, ())
     else:
         own = read_series(str(data), **reading)
-    result = compare(own.series, horizon, profile, device, seed, look_back)
-    best, (mean, spread) = result.table[result.winner], own.series.scale()
+    result = compare(own.series, horizon, profile, device, seed, look_back, training_run)
+    best, (mean, std) = result.table[result.winner], own.series.scale()
     metrics: dict[str, float | str] = {
         "train_seconds": result.seconds,
         "model": result.winner,
@@ -198,7 +212,7 @@ def run(
         "format": FORMAT,
         "channels": own.series.channels,
         "mean": mean[:, 0].tolist(),
-        "spread": spread[:, 0].tolist(),
+        "spread": std[:, 0].tolist(),
     }
     table = pandas.DataFrame(result.table).T.rename_axis("model")
     files: dict[str, str | bytes] = {

@@ -9,15 +9,15 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 from course_lib.datasets import Vocabulary, text
 from course_lib.errors import CourseError
 from course_lib.models import Config, LanguageModel
-from course_lib.training import Recipe, next_token, train
+from course_lib.training import Recipe, TrainingRun, next_token, train
 from course_lib.training.recipes.plan import Plan, Trained
 
-SPRINT_REACHES = 1.88  # on Tiny Shakespeare
+SMALL_REACHES = 1.88  # nats on Tiny Shakespeare, the loss of nanoGPT's CPU recipe
 
 
 def plan(profile: str, vocab_size: int) -> Plan:
     """The config's `max_length` is the length of a training window. `full` is nanoGPT's size."""
-    width, layers, length, batch_size, steps, rate, dropout = {
+    width, layers, length, batch_size, steps, learning_rate, dropout = {
         "smoke": (32, 2, 32, 8, 20, 8e-3, 0.0),
         "laptop": (128, 3, 128, 16, 900, 8e-3, 0.0),
         "full": (384, 6, 256, 64, 2000, 2e-3, 0.2),
@@ -33,13 +33,17 @@ def plan(profile: str, vocab_size: int) -> Plan:
         dropout=dropout,
     )
     recipe = Recipe(
-        steps=steps, learning_rate=rate, optimizer="muon", weight_decay=0.1, mixed_precision=True
+        steps=steps,
+        learning_rate=learning_rate,
+        optimizer="muon",
+        weight_decay=0.1,
+        mixed_precision=True,
     )
     return Plan(config, recipe, batch_size)
 
 
-def sprint(vocab_size: int) -> Plan:
-    """For `--target-loss`: a small model on short windows learns the easy part soonest."""
+def small_plan(vocab_size: int) -> Plan:
+    """For `--small`: a smaller model on shorter windows gets to SMALL_REACHES soonest."""
     usual = plan("laptop", vocab_size)
     config = replace(usual.config, width=64, layers=2, heads=2, ff_width=128, max_length=32)
     return Plan(
@@ -48,7 +52,7 @@ def sprint(vocab_size: int) -> Plan:
 
 
 def as_tokenizer(vocabulary: Vocabulary) -> Tokenizer:
-    """The characters in the format that a translation model's pieces are saved in too."""
+    """The characters in the format that a translation model's tokenizer is saved in too."""
     ids = {token: index for index, token in enumerate(vocabulary.tokens)}
     tokenizer = Tokenizer(models.WordLevel(ids, unk_token="<unk>"))
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(r"[\s\S]"), "isolated")
@@ -62,16 +66,18 @@ def run(
     device: torch.device,
     seed: int,
     target_loss: float | None = None,
+    *,
+    small: bool = False,
+    encoding: str | None = None,
+    training_run: TrainingRun | None = None,
 ) -> Trained:
     corpus = (
         text.tiny_shakespeare()
         if data in (None, "tiny_shakespeare")
-        else text.from_file(Path(str(data)))
+        else text.from_file(Path(str(data)), encoding)
     )
     vocabulary = Vocabulary(corpus.train)
-    chosen = plan(profile, len(vocabulary))
-    if profile == "laptop" and target_loss is not None and target_loss >= SPRINT_REACHES:
-        chosen = sprint(len(vocabulary))
+    chosen = small_plan(len(vocabulary)) if small else plan(profile, len(vocabulary))
     length, size = chosen.config.max_length, len(corpus.train) + len(corpus.validation)
     if size < 10 * length:
         raise CourseError(
@@ -90,16 +96,17 @@ def run(
         next_token.loss,
         chosen.recipe,
         evaluate=lambda model: next_token.evaluate(model, held_out, length),
-        keep_best="loss",  # a short text is soon learnt by heart
+        keep_best="loss",  # the model soon overfits a short text
         target=target_loss,
+        run=training_run,
     )
     metrics: dict[str, float | str] = {
         "train_seconds": history.seconds,
         "val_loss": min(history.curve("loss")[1]),
         "bigram_loss": next_token.bigram_loss(ids, held_out, len(vocabulary)),
     }
-    notes = []
+    notes = list(corpus.notes)
     if target_loss is not None:
         metrics["reached_target"] = reached = min(history.curve("loss")[1]) <= target_loss
-        notes = [] if reached else [f"The recipe ended without reaching {target_loss}."]
+        notes += [] if reached else [f"The recipe ended without reaching {target_loss}."]
     return Trained(model, metrics, {"tokenizer.json": as_tokenizer(vocabulary).to_str()}, notes)

@@ -6,7 +6,7 @@ from torch import nn
 
 from course_lib.errors import CourseError
 from course_lib.models import Config
-from course_lib.training.recipe import Recipe
+from course_lib.training.engine.recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import torch
 from course_lib.datasets import PAD
 from course_lib.datasets.translation import multi30k
 from course_lib.models import Config, EncoderDecoder
-from course_lib.training import Recipe, train, translation
+from course_lib.training import Recipe, TrainingRun, train, translation
 from course_lib.training.recipes.plan import Plan, Trained, require_data
 
 BEAMS = 4
@@ -14,13 +14,13 @@ SMOKE_TEST_SENTENCES = 16
 
 def plan(profile: str) -> Plan:
     """`full` has the size of the 2017 paper's base model, with more dropout for so little data."""
-    pieces, width, layers, heads, ff_width, batch_size, steps, rate, dropout = {
+    vocab_size, width, layers, heads, ff_width, batch_size, steps, learning_rate, dropout = {
         "smoke": (500, 32, 1, 4, 64, 16, 20, 5e-3, 0.0),
         "laptop": (3000, 128, 2, 4, 384, 64, 1600, 5e-3, 0.0),
         "full": (8000, 512, 6, 8, 2048, 128, 8000, 1e-3, 0.3),
     }[profile]
     config = Config(
-        vocab_size=pieces,
+        vocab_size=vocab_size,
         width=width,
         layers=layers,
         heads=heads,
@@ -33,12 +33,23 @@ def plan(profile: str) -> Plan:
         pad_token=PAD,
     )
     recipe = Recipe(
-        steps=steps, learning_rate=rate, optimizer="muon", weight_decay=0.1, mixed_precision=True
+        steps=steps,
+        learning_rate=learning_rate,
+        optimizer="muon",
+        weight_decay=0.1,
+        mixed_precision=True,
     )
     return Plan(config, recipe, batch_size)
 
 
-def run(data: str | None, profile: str, device: torch.device, seed: int) -> Trained:
+def run(
+    data: str | None,
+    profile: str,
+    device: torch.device,
+    seed: int,
+    *,
+    training_run: TrainingRun | None = None,
+) -> Trained:
     require_data(data, "multi30k", "translate")
     pairs, chosen = multi30k(), plan(profile)
     assert pairs.test is not None
@@ -57,6 +68,7 @@ def run(data: str | None, profile: str, device: torch.device, seed: int) -> Trai
         evaluate=lambda model: translation.evaluate(model, validation),
         evaluations=8,
         keep_best="loss",
+        run=training_run,
         count=translation.count_targets,
     )
     test = pairs.test[:SMOKE_TEST_SENTENCES] if profile == "smoke" else pairs.test

@@ -1,0 +1,67 @@
+"""`course train`: run a recipe, and save what it made. The same command resumes a stopped run."""
+
+import hashlib
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from course_lib.cli.run_folder import earlier_settings, first_free, save_results
+from course_lib.devices import choose_device
+from course_lib.files import check_writable
+from course_lib.notebooks.profiles import check_profile
+from course_lib.training import TrainingRun
+from course_lib.training.engine import distributed
+from course_lib.training.engine.checkpoints import check_same_run
+from course_lib.training.recipes.plan import Trained
+
+
+def train_task(
+    task: str,
+    data: str | None,
+    profile: str,
+    device: str,
+    seed: int,
+    out: Path | None,
+    steps: int | None = None,
+    accumulate: int | None = None,
+    save_seconds: float = 30,
+    **options: Any,
+) -> tuple[Path, Trained] | None:
+    """None on every rank but zero, which alone writes files."""
+    check_profile(profile)
+    about = {"task": task, "profile": profile, "seed": seed}
+    with distributed.process_group(choose_device(device)) as own_device:
+        content = distributed.on_rank_zero(lambda: identify(data))
+        asked = about | {"data": content, "steps": steps} | options
+        folder, settings = distributed.on_rank_zero(lambda: open_folder(out, asked))
+        options = {name: settings[name] for name in settings.keys() - {*about, "data", "steps"}}
+        recipe = import_module(f"course_lib.training.recipes.{task}")
+        run = TrainingRun(folder / "checkpoints", save_seconds, steps, accumulate, settings)
+        try:
+            trained = recipe.run(data, profile, own_device, seed, training_run=run, **options)
+        except KeyboardInterrupt:
+            if (folder / "checkpoints").exists():
+                print(f"To go on, run the same command with --out {folder}", file=sys.stderr)
+            raise
+        distributed.on_rank_zero(lambda: save_results(folder, trained, about))
+        return (folder, trained) if distributed.rank() == 0 else None
+
+
+def identify(data: str | None) -> str | None:
+    """A file by its content, so that a run resumes after a move, and not after an edit."""
+    is_file = data is not None and Path(data).is_file()
+    return hashlib.sha256(Path(str(data)).read_bytes()).hexdigest() if is_file else data
+
+
+def open_folder(out: Path | None, settings: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
+    """The folder, and the settings of the run: those that it began with, if it is unfinished."""
+    folder = out or first_free(Path("runs"), settings["task"])
+    check_writable(folder)
+    if (earlier := earlier_settings(folder / "checkpoints")) is not None:
+        if earlier.get("small"):  # in format 1, --target-loss implied it
+            settings = settings | {"small": True}
+        check_same_run(folder / "checkpoints", earlier, settings)
+        model = ", with the small model" * bool(earlier.get("small"))
+        print(f"resuming from {folder / 'checkpoints'}{model}", file=sys.stderr)
+    return folder, settings

@@ -1,0 +1,197 @@
+"""The one reader of users' tables: CSV with any usual separator, TSV and JSON Lines.
+
+It finds the cells. Whoever calls it knows what a header looks like, and says where that is.
+"""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from course_lib.encodings import decode_file
+from course_lib.errors import CourseError
+
+SEPARATORS = "\t;|,"  # of two that fit equally well, the comma is likelier to be part of a cell
+SPREADSHEET_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+LONGEST_CELL = 2**30
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int  # where it begins in the file, counted from 1
+    cells: list[str]
+
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+def plain_name(name: str) -> str:
+    """Letter case, spaces and punctuation do not tell two column names apart."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    rows: list[Row]  # without the empty ones
+    separator: str = ","
+    header: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # whatever was skipped
+    encoding_notes: list[str] = field(default_factory=list)
+
+    def fault(self, row: Row, problem: str) -> CourseError:
+        return CourseError(f"{self.name}, line {row.line}: {problem}")
+
+    def column(self, *names: str) -> int | None:
+        """The column with the first of these names that the header has."""
+        plain = [plain_name(cell) for cell in self.header]
+        for name in map(plain_name, names):
+            if name and plain.count(name) > 1:
+                raise CourseError(f"{self.name} has two columns named '{name}': rename one.")
+            if name and name in plain:
+                return plain.index(name)
+        return None
+
+    def named_column(self, name: str) -> int:
+        """A column that the user asked for, by its name or by its number from 1."""
+        found = self.column(name)
+        if found is None and name.isdecimal() and 1 <= int(name) <= len(self.header):
+            return int(name) - 1
+        if found is None:
+            known = ", ".join(filter(None, self.header)) or "no names"
+            raise CourseError(f"{self.name} has no column '{name}' (it has {known}): check that.")
+        return found
+
+    def starting_at(self, index: int, *, header: bool) -> "Table":
+        """Rows above `index` are a title. The result is a rectangle with no empty column."""
+        rows = self.rows[index:]
+        if len(rows) <= header:
+            raise CourseError(f"{self.name} has no rows of data: check that it is the right file.")
+        width = len(rows[0].cells) if header else usual_width(rows)
+        for row in rows:
+            if any(row.cells[width:]):
+                raise self.fault(
+                    row,
+                    f"there are {len(row.cells)} cells where {width} were expected. Put quotes "
+                    f"around a cell that contains {self.separator!r}.",
+                )
+        used = [i for i in range(width) if any(row.cells[i : i + 1] > [""] for row in rows)]
+        rows = [Row(r.line, [r.cells[i] if i < len(r.cells) else "" for i in used]) for r in rows]
+        titles = [f"Line {row.line} was taken for a title." for row in self.rows[:index]]
+        names = rows[0].cells if header else [""] * len(used)
+        return replace(self, rows=rows[header:], header=names, notes=titles + self.notes)
+
+
+def usual_width(rows: Iterable[Row]) -> int:
+    counts = Counter(len(row.cells) for row in rows)
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def read_table(path: Path, separators: str = SEPARATORS, encoding: str | None = None) -> Table:
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise CourseError(f"Cannot read {path} ({error.strerror}): check the path.") from error
+    if raw.startswith(SPREADSHEET_MARKS):
+        raise CourseError(f"{path.name} is a workbook or an archive: save the sheet as CSV.")
+    text, encoding_notes = decode_file(raw, path.name, encoding)
+    text = unicodedata.normalize("NFC", text)
+    text = re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a")
+    is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text)
+    table = from_json(path.name, text) if is_json else from_separated(path.name, text, separators)
+    if not table.rows:
+        raise CourseError(f"{path.name} is empty: check that it is the right file.")
+    return replace(table, encoding_notes=encoding_notes)
+
+
+def from_json(name: str, text: str) -> Table:
+    def load(source: str, line: int) -> Any:
+        try:
+            return json.loads(source)
+        except (ValueError, RecursionError) as error:
+            line += getattr(error, "lineno", 1) - 1
+            raise CourseError(
+                f"{name}, line {line}: this is not valid JSON. Correct it."
+            ) from error
+
+    if text.lstrip().startswith("["):
+        records = list(enumerate(load(text, 1), start=1))
+    else:
+        lines = enumerate(text.split("\n"), start=1)
+        records = [(number, load(line, number)) for number, line in lines if line.strip()]
+    names: dict[str, str] = {}
+    for number, record in records:
+        if not isinstance(record, dict):
+            raise CourseError(f"{name}, line {number}: expected an object with named fields.")
+        for key in record:
+            names.setdefault(plain_name(key), key)
+    rows = [Row(0, list(names.values()))]
+    for number, record in records:
+        cells = {plain_name(key): as_cell(value) for key, value in record.items()}
+        rows.append(Row(number, [cells.get(key, "") for key in names]))
+    return Table(name, [row for row in rows if row.filled()])
+
+
+def as_cell(value: Any) -> str:
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
+
+
+def from_separated(name: str, text: str, separators: str) -> Table:
+    if declared := re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE):  # Excel's own convention
+        separators, text = declared[1], text[declared.end() - 1 :]
+    readings = [(s, *split(text, s, quotes=True)) for s in separators if s in text or s == ","]
+    if "\t" in separators and "\t" in text:  # many writers of TSV give quotes no meaning
+        readings.insert(1, ("\t", *split(text, "\t", quotes=False)))
+    readings = readings or [(separators[0], *split(text, separators[0], quotes=True))]
+
+    def fit(reading: tuple[str, list[Row], int | None]) -> tuple[bool, float, int]:
+        rows = [row for row in reading[1] if row.filled()]
+        if not rows:
+            return False, 0, 0
+        width = usual_width(rows)
+        agreeing = sum(len(row.cells) == width for row in rows)
+        return width > 1, agreeing / (len(rows) + (reading[2] is not None)), agreeing
+
+    separator, rows, broken_at = max(readings, key=fit)
+    if broken_at is not None:
+        raise CourseError(
+            f"{name}, line {broken_at}: a quote is left open, or text follows it. Inside a quoted "
+            "cell, write each quote twice."
+        )
+    filled = [row for row in rows if row.filled()]
+    empty = (
+        [r.line for r in rows if not r.filled() and filled[0].line < r.line < filled[-1].line]
+        if filled
+        else []
+    )
+    notes = (
+        [f"Empty rows were skipped: {len(empty)}, the first at line {empty[0]}."] if empty else []
+    )
+    return Table(name, filled, separator, notes=notes)
+
+
+def split(text: str, separator: str, *, quotes: bool) -> tuple[list[Row], int | None]:
+    """The rows as far as they can be read, and the line of the first that cannot."""
+    csv.field_size_limit(LONGEST_CELL)
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            rows.append(Row(line, [cell.strip() for cell in cells]))
+            line = reader.line_num + 1
+    except csv.Error:
+        return rows, line
+    return rows, None

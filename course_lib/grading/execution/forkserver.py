@@ -1,0 +1,105 @@
+"""A process that has imported torch once, and forks a fresh, jailed kernel for each run.
+
+A fork sees all of its parent's memory, so this one is told nothing but folder names. It computes
+nothing either, since a fork can hang once torch has started its threads.
+"""
+
+import ctypes
+import gc
+import json
+import os
+import signal
+import sys
+import tempfile
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+
+import psutil
+
+from course_lib.grading.execution import jail
+from course_lib.grading.execution.limits import FAILURE, MEGABYTE
+
+PRELOADED = (
+    "torch", "ipykernel.kernelapp", "ipykernel.ipkernel", "ipykernel.debugger",
+    "ipykernel.comm", "IPython.core.completerlib", "IPython.extensions.storemagic", "pyseccomp",
+    "course_lib.grading.execution.inside",
+)  # fmt: skip
+KERNEL_OPTIONS = (
+    "--HistoryManager.enabled=False",
+    "--IPKernelApp.capture_fd_output=False",
+    "--InteractiveShell.xmode=Minimal",
+)
+
+
+def works(mechanism: str) -> bool:
+    """Tried in a child, since it cannot be undone."""
+    if (pid := os.fork()) == 0:
+        with suppress(BaseException):
+            jail.MECHANISMS[mechanism][0](Path.cwd())
+            os._exit(0)
+        os._exit(1)
+    return os.waitpid(pid, 0)[1] == 0
+
+
+def become_kernel(order: dict[str, Any]) -> NoReturn:
+    """If a guard fails here, the kernel never starts, which counts as the grader's fault."""
+    try:
+        from ipykernel.kernelapp import IPKernelApp
+
+        os.setsid()
+        ctypes.CDLL(None).prctl(jail.PR_SET_PDEATHSIG, signal.SIGKILL)
+        for stream in (0, 1, 2):
+            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+        os.chdir(order["scratch"])
+        os.environ.update(order["environment"])
+        tempfile.tempdir = None
+        jail.set_resource_limits(order["memory_mb"] * MEGABYTE, order["disk_mb"] * MEGABYTE)
+        for mechanism in order["mechanisms"]:
+            jail.MECHANISMS[mechanism][0](Path(order["scratch"]))
+        IPKernelApp.launch_instance(["-f", order["connection_file"], *KERNEL_OPTIONS])
+    except BaseException:
+        Path(order["scratch"], FAILURE).write_text(traceback.format_exc(), encoding="utf-8")
+    finally:
+        os._exit(1)
+
+
+def end_descendants() -> None:
+    """Orphans come back to this process, so none can hide by leaving its parent or its group."""
+    while True:
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                process.kill()
+        try:
+            os.wait()
+        except ChildProcessError:
+            return
+
+
+def serve() -> None:
+    """Each line of input starts a kernel or, if it is `null`, ends the one that is running."""
+    for name in (*PRELOADED, *sys.argv[1:]):
+        with suppress(ImportError, OSError, RuntimeError):
+            import_module(name)
+    with suppress(Exception):  # its first use runs a program, which a jailed kernel cannot
+        import_module("py_landlock.landlock_sys").get_abi_version()
+    ctypes.CDLL(None).prctl(jail.PR_SET_CHILD_SUBREAPER, 1)
+    gc.freeze()  # or a child's garbage collector would copy every page that it inherits
+    try:
+        print(json.dumps([name for name in jail.MECHANISMS if works(name)]), flush=True)
+        for line in sys.stdin:
+            order, pid = json.loads(line), 0
+            if order is None:
+                end_descendants()
+            elif (pid := os.fork()) == 0:
+                become_kernel(order)
+            print(pid, flush=True)
+    finally:
+        end_descendants()
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    serve()

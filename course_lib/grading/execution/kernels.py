@@ -1,0 +1,177 @@
+"""Where a submission's kernels come from: the fork server on Linux, and a cold start elsewhere."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from nbformat import NotebookNode
+
+from course_lib.files import PACKAGE
+from course_lib.grading.execution import jail
+from course_lib.grading.execution.limits import FAILURE, Limits, Watch
+from course_lib.notebooks.execution import Execution, Hooks, KernelDidNotStart, execute
+from course_lib.progress import UNATTENDED
+
+PASSED_ON = ("PATH", "LANG", "LC_ALL", "SYSTEMROOT", "WINDIR", "LD_LIBRARY_PATH")
+CAN_FORK = sys.platform == "linux"
+
+
+def environment(scratch: Path) -> dict[str, str]:
+    homes = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP", "COURSE_DATA")
+    ones = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_ARENA_MAX", "HF_HUB_OFFLINE")
+    return (
+        {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+        | dict.fromkeys(homes, str(scratch))
+        | dict.fromkeys((*ones, "PYTHONUTF8", "PYTHONDONTWRITEBYTECODE", UNATTENDED), "1")
+        | {"PYTHONPATH": str(PACKAGE.parent), "USER": "student", "CUDA_VISIBLE_DEVICES": ""}
+        | {"PYTHONHASHSEED": "0", "MPLBACKEND": "agg"}
+    )
+
+
+class Sandbox:
+    """Runs one notebook at a time. `private` names what student code must not be able to read."""
+
+    def __init__(
+        self,
+        limits: Limits | None = None,
+        private: Sequence[Path] = (),
+        *,
+        optimizers: bool = False,
+    ) -> None:
+        self.limits, self.private = limits or Limits(), private
+        self.home = tempfile.TemporaryDirectory(prefix="grading-", ignore_cleanup_errors=True)
+        self.extras = ["torch._dynamo"] * optimizers  # the first optimizer spends seconds on it
+        self.interrupted = False
+        self.server: subprocess.Popen[str] | None = None
+        self.mechanisms: list[str] | None = None if CAN_FORK else []
+        if CAN_FORK:
+            self.start_server()
+
+    def __enter__(self) -> "Sandbox":
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        if self.server is not None:
+            with suppress(OSError, ValueError):
+                self.server.communicate()  # at the end of its input it ends every kernel
+        self.home.cleanup()
+
+    def interrupt(self) -> None:
+        """From any thread: end the running kernel, and start no other."""
+        self.interrupted = True
+
+    def start_server(self) -> None:
+        self.greeted = False
+        self.server = subprocess.Popen(
+            [sys.executable, "-m", "course_lib.grading.execution.forkserver", *self.extras],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            cwd=self.home.name,
+            env=environment(Path(self.home.name)),
+            start_new_session=True,  # Ctrl-C must not kill a kernel, which would look like a crash
+        )
+
+    def ask(self, *orders: Any) -> Any:
+        assert self.server and self.server.stdin and self.server.stdout
+        try:
+            for order in orders:
+                print(json.dumps(order), file=self.server.stdin, flush=True)
+            return json.loads(self.server.stdout.readline())
+        except (OSError, ValueError) as error:
+            raise KernelDidNotStart(
+                "The grader's kernel server stopped: run `course doctor`."
+            ) from error
+
+    def guards(self) -> list[str]:
+        """Those of files, network and processes that hold on this machine."""
+        if self.server is not None and not self.greeted:
+            found, self.greeted = self.ask(), True
+            self.mechanisms = found if self.mechanisms is None else self.mechanisms
+        held = {guard for name in self.mechanisms or () for guard in jail.MECHANISMS[name][1]}
+        roots = jail.readable() if held else []
+        if any(path.resolve().is_relative_to(root) for path in self.private for root in roots):
+            held.discard("files")
+        return [guard for guard in jail.GUARDS if guard in held]
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(
+            dir=self.home.name, prefix="", ignore_cleanup_errors=True
+        ) as name:
+            yield Path(name).resolve()
+
+    def execute(
+        self,
+        notebook: NotebookNode,
+        scratch: Path,
+        timeouts: Sequence[int],
+        before_cell: Callable[[int], None],
+    ) -> Execution:
+        """The first cell must be the grader's own."""
+        if self.interrupted:
+            raise KernelDidNotStart("Grading was interrupted.")
+        if self.server is not None and self.server.poll() is not None:
+            self.start_server()
+        watch = Watch(self.limits, scratch, may_have_children="processes" not in self.guards())
+
+        def begin_cell(index: int) -> None:
+            watch.students_turn = index > 0
+            before_cell(index)
+
+        def fork(connection_file: str) -> int:
+            place = {"scratch": str(scratch), "connection_file": connection_file}
+            return self.ask(
+                place
+                | vars(self.limits)
+                | {"environment": environment(scratch), "mechanisms": self.mechanisms}
+            )
+
+        try:
+            return execute(
+                notebook,
+                folder=scratch,
+                environment=environment(scratch),
+                timeouts=timeouts,
+                allow_errors=True,
+                hooks=Hooks(
+                    fork=fork if self.server else None,
+                    watch=lambda kernel: "was interrupted" if self.interrupted else watch(kernel),
+                    errors_only=True,
+                    before_cell=begin_cell,
+                ),
+            )
+        except KernelDidNotStart as error:
+            if not (scratch / FAILURE).exists():
+                raise
+            raise KernelDidNotStart(
+                f"{error} {(scratch / FAILURE).read_text(encoding='utf-8')[-600:]}"
+            ) from error
+        finally:
+            if self.server is None:
+                watch.end_children()
+            else:
+                self.ask(None)
+
+
+def describe_isolation(guards: Sequence[str]) -> str:
+    if tuple(guards) == jail.GUARDS:
+        return "full"
+    return " and ".join(guards) + " only" if guards else "none"
+
+
+def isolation_warning(guards: Sequence[str]) -> str | None:
+    risks = {
+        "files": "read the solutions and other submissions, and change your files",
+        "network": "use the network",
+        "processes": "start or disturb other programs",
+    }
+    open_risks = [risk for guard, risk in risks.items() if guard not in guards]
+    return f"On this machine, student code can {', and '.join(open_risks)}." if open_risks else None

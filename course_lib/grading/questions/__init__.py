@@ -1,0 +1,1 @@
+"""What an instructor defines, and how a reply to it is judged."""

@@ -1,0 +1,59 @@
+"""The instant checks that a student calls in a notebook."""
+
+import base64
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+from course_lib.errors import CourseError, check_format
+from course_lib.grading.questions import values
+from course_lib.grading.questions.judge import Mark, judge
+from course_lib.grading.questions.key import Key
+from course_lib.grading.questions.probe import run_probe
+from course_lib.notebooks.notices import Notice
+
+FORMAT = 1
+
+
+def pack(keys: Sequence[Key]) -> str:
+    content = zlib.compress(values.encode([vars(key) for key in keys]), 9)
+    return f"{FORMAT}:{base64.b64encode(content).decode()}"
+
+
+def unpack(packed: str) -> list[Key]:
+    version, _, content = packed.strip().partition(":")
+    if version.isdecimal():
+        check_format(version, FORMAT, "This homework")
+    try:
+        return [
+            Key(**fields) for fields in values.decode(zlib.decompress(base64.b64decode(content)))
+        ]
+    except (ValueError, TypeError, zlib.error) as error:
+        raise CourseError(
+            "The cell that loads the checks is damaged: copy it from a fresh hand-out."
+        ) from error
+
+
+class Checks:
+    """`check("name", answer)` tries an answer on the visible cases. It never stops Run All."""
+
+    def __init__(self, packed: str) -> None:
+        self.keys = {key.name: key for key in unpack(packed)}
+
+    def __call__(self, name: str, answer: Any) -> Notice:
+        if name not in self.keys:
+            raise CourseError(f"There is no question '{name}': choose from {', '.join(self.keys)}.")
+        return check(self.keys[name], answer)
+
+
+def check(key: Key, answer: Any) -> Notice:
+    return notice_for(judge(key, run_probe(key.request(), answer)))
+
+
+def notice_for(mark: Mark) -> Notice:
+    if mark.status == "correct":
+        return Notice("good", f"`{mark.name}` passes the visible checks.")
+    if mark.status == "unanswered":
+        return Notice("neutral", f"`{mark.name}` is not answered yet.")
+    hints = [f"Hint: {hint}" for hint in mark.hints]
+    return Notice("bad", f"`{mark.name}` is not right yet.", [*mark.faults, *hints])

@@ -1,0 +1,87 @@
+"""From a probe's reply to a score, and to the name of the mistake. No student code runs here."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from course_lib.grading.questions.compare import difference
+from course_lib.grading.questions.key import Key
+from course_lib.grading.questions.probe import Outcome
+
+
+@dataclass
+class Mark:
+    name: str
+    points: float
+    status: str  # correct, wrong, unanswered, no reply or forbidden
+    score: float = 0.0
+    faults: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+
+
+def judge(key: Key, reply: Any, *, hidden: bool = False) -> Mark:
+    """For `hidden` cases an error's own message is left out, since it may quote the inputs."""
+    if isinstance(reply, dict) and "undefined" in reply:
+        return Mark(key.name, key.points, "unanswered", faults=[f"`{key.name}` is not defined."])
+    if not is_well_formed(reply, key):
+        return Mark(key.name, key.points, "no reply", faults=["Your code gave no usable result."])
+    if reply["forbidden"]:
+        reason = f"Your answer calls {', '.join(reply['forbidden'])}, which this question forbids."
+        return Mark(key.name, key.points, "forbidden", faults=[reason])
+    if all(outcome.get("error") == "NotImplementedError" for outcome in reply["outcomes"]):
+        return Mark(key.name, key.points, "unanswered", faults=["Not answered yet."])
+
+    outcomes = key.assess(reply["outcomes"])
+    failed: dict[str, str] = {}
+    failed_cases = []
+    for index, (situation, outcome) in enumerate(zip(key.situations, outcomes, strict=True)):
+        if fault := key.fault(outcome, index):
+            detail = "" if hidden or not outcome.get("message") else f": {outcome['message']}"
+            failed.setdefault(situation, fault + detail)
+            failed_cases.append(index)
+    if not failed:
+        return Mark(key.name, key.points, "correct", key.points)
+
+    share = 0.0 if key.situations[0] in failed else 1 - len(failed) / len(set(key.situations))
+    faults = [f"With {situation}, {fault.rstrip('.')}." for situation, fault in failed.items()]
+    hints = matching_hints(key, outcomes, failed_cases)
+    return Mark(key.name, key.points, "wrong", round(share * key.points, 2), faults, hints)
+
+
+def is_well_formed(reply: Any, key: Key) -> bool:
+    def is_outcome(outcome: Any) -> bool:
+        return isinstance(outcome, dict) and (
+            set(outcome) == {"value"}
+            or (
+                set(outcome) == {"error", "message", "line"}
+                and all(isinstance(v, str) for v in outcome.values())
+            )
+        )
+
+    return (
+        isinstance(reply, dict)
+        and isinstance(reply.get("forbidden"), list)
+        and all(name in key.forbidden for name in reply["forbidden"])
+        and isinstance(reply.get("outcomes"), list)
+        and len(reply["outcomes"]) == len(key.cases)
+        and all(map(is_outcome, reply["outcomes"]))
+    )
+
+
+def matching_hints(key: Key, outcomes: list[Outcome], failed_cases: list[int]) -> list[str]:
+    """The mistakes that behave like the answer on every case, or else on a case of their own."""
+
+    def alike(mistake: dict[str, Any], index: int) -> bool:
+        ours, theirs = outcomes[index], mistake["outcomes"][index]
+        if "error" in ours or "error" in theirs:
+            return ours.get("error") == theirs.get("error")
+        return difference(ours["value"], theirs["value"], key.tolerance) is None
+
+    # Many different faults raise the same error, so errors alone identify nothing.
+    telling = [index for index in failed_cases if "value" in outcomes[index]]
+    if not telling:
+        return []
+    matches = [m for m in key.mistakes if all(alike(m, i) for i in range(len(outcomes)))]
+    if not matches:
+        by_case = [[m for m in key.mistakes if alike(m, index)] for index in telling]
+        matches = [found[0] for found in by_case if len(found) == 1]
+    return list(dict.fromkeys(mistake["hint"] for mistake in matches))

@@ -1,0 +1,113 @@
+"""A question's answer key: its cases, with what the reference and each known mistake gave."""
+
+import hashlib
+import inspect
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from course_lib.errors import CourseError
+from course_lib.grading.questions import values
+from course_lib.grading.questions.compare import difference
+from course_lib.grading.questions.probe import Outcome, Request, function_from, run_probe
+from course_lib.grading.questions.question import Case, Question
+
+
+@dataclass
+class Key:
+    """Plain values only, so that the key to the visible cases can travel in a notebook."""
+
+    name: str
+    points: float
+    forbidden: list[str]
+    probe: str | None
+    verdict: str | None
+    tolerance: float
+    seconds: int
+    situations: list[str]
+    cases: list[Case]
+    expected: list[Outcome]  # from here on, one outcome for each case
+    mistakes: list[dict[str, Any]]  # each a `hint` and its `outcomes`
+
+    def request(self) -> Request:
+        """All that the student's process is told."""
+        return {
+            "name": self.name,
+            "forbidden": self.forbidden,
+            "probe": self.probe,
+            "cases": [
+                {name: value for name, value in case.items() if not name.startswith("_")}
+                for case in self.cases
+            ],
+        }
+
+    def assess(self, outcomes: list[Outcome]) -> list[Outcome]:
+        """Where a verdict decides, what it says of a value takes the value's place."""
+        if self.verdict is None:
+            return outcomes
+        verdict = function_from(self.verdict)
+        assessed = []
+        for outcome, case in zip(outcomes, values.copy(self.cases), strict=True):
+            if "value" in outcome:
+                try:
+                    outcome = {"value": verdict(outcome["value"], **case)}
+                except (TypeError, ValueError, AttributeError, LookupError, RuntimeError):
+                    outcome = {"value": "the result does not have the type or shape asked for"}
+            assessed.append(outcome)
+        return assessed
+
+    def fault(self, outcome: Outcome, index: int) -> str | None:
+        """What is wrong with the assessed outcome of one case, if anything."""
+        if "error" in outcome:
+            where = f" at `{outcome['line']}`" if outcome.get("line") else ""
+            return f"your code raised {outcome['error']}{where}"
+        if self.verdict is not None:
+            return outcome["value"]
+        return difference(outcome["value"], self.expected[index]["value"], self.tolerance)
+
+
+def source_of(function: Callable[..., Any] | None) -> str | None:
+    return None if function is None else textwrap.dedent(inspect.getsource(function))
+
+
+def make_key(question: Question, secret: str | None = None) -> Key:
+    """The key to the visible cases, or, given the instructor's secret, to the hidden ones."""
+    digest = hashlib.sha256(f"{question.name}/{secret}".encode()).digest()
+    rng = torch.Generator().manual_seed(int.from_bytes(digest[:7], "little"))
+    drawn = list(question.cases(rng, secret is not None))
+    if not drawn:
+        raise CourseError(f"The question {question.name} has no cases: make `cases` yield some.")
+    key = Key(
+        name=question.name,
+        points=question.points,
+        forbidden=list(question.forbidden),
+        probe=source_of(question.probe),
+        verdict=source_of(question.verdict),
+        tolerance=question.tolerance,
+        seconds=question.seconds,
+        situations=[situation for situation, _ in drawn],
+        cases=values.copy([case for _, case in drawn]),
+        expected=[],
+        mistakes=[],
+    )
+
+    def outcomes_of(answer: Any) -> list[Outcome]:
+        return key.assess(run_probe(key.request() | {"forbidden": []}, answer)["outcomes"])
+
+    key.expected = outcomes_of(question.reference)
+    for index, outcome in enumerate(key.expected):
+        if fault := key.fault(outcome, index):
+            raise CourseError(
+                f"The reference for {question.name} fails on '{key.situations[index]}' "
+                f"({fault} {outcome.get('message', '')}): correct it, its cases or its probe."
+            )
+    for mistake in question.mistakes:
+        outcomes = [
+            {k: v for k, v in o.items() if k in ("value", "error")}
+            for o in outcomes_of(mistake.answer)
+        ]
+        key.mistakes.append({"hint": mistake.hint, "outcomes": outcomes})
+    return key

@@ -1,0 +1,124 @@
+"""Proving a master fit to hand out."""
+
+import inspect
+import pkgutil
+from collections.abc import Iterator
+from typing import Any
+
+from nbformat import NotebookNode
+
+from course_lib.errors import CourseError
+from course_lib.grading.execution.kernels import Sandbox
+from course_lib.grading.execution.marking import mark_notebook
+from course_lib.grading.questions.homework import Homework, nbgrader
+from course_lib.grading.questions.judge import Mark, judge
+from course_lib.grading.questions.key import Key, make_key
+from course_lib.grading.questions.markers import split_cell
+from course_lib.grading.questions.probe import run_probe
+from course_lib.grading.questions.question import Question
+from course_lib.grading.release.handout import make_handout
+
+TELLING_LINE = 20  # characters; shorter lines, such as `return output`, give nothing away
+
+
+def validated_keys(homework: Homework) -> list[Key]:
+    """The keys to the visible cases, or an error that names the first thing wrong."""
+    with Sandbox() as sandbox:
+        visible = [make_key(question) for question in homework.questions]
+        hidden = [make_key(question, homework.secret()) for question in homework.questions]
+        for fault in faults(homework, visible, hidden, sandbox):
+            raise CourseError(f"{homework.name} cannot be handed out: {fault}")
+    return visible
+
+
+def faults(
+    homework: Homework, visible: list[Key], hidden: list[Key], sandbox: Sandbox
+) -> Iterator[str]:
+    yield from layout_faults(homework)
+    blank = make_handout(homework, visible)
+    yield from leaks(homework, blank, visible)
+    for question, *keys in zip(homework.questions, visible, hidden, strict=True):
+        for key in keys:
+            yield from question_faults(question, key)
+    solved = mark_notebook(make_handout(homework, visible, solved=True), hidden, sandbox)
+    for note in solved.notes:
+        yield f"in the solved notebook, {note}"
+    for mark in solved.marks:
+        if mark.status != "correct":
+            yield f"the solution to {mark.name} does not score full marks. {mark.faults[0]}"
+    for mark in mark_notebook(blank, hidden, sandbox).marks:
+        if mark.score:
+            yield f"a blank {mark.name} scores {mark.score:g}. Put its answer between the markers."
+
+
+def layout_faults(homework: Homework) -> Iterator[str]:
+    marks = [nbgrader(cell) for cell in homework.master.cells if nbgrader(cell)]
+    names = [mark.get("grade_id") for mark in marks]
+    for mark in marks:
+        if mark.get("schema_version") != 3 or not mark.get("grade_id"):
+            yield f"the cell metadata {dict(mark)} needs schema_version 3 and a grade_id."
+        elif names.count(mark["grade_id"]) > 1:
+            yield f"two cells have the grade_id {mark['grade_id']}. Rename one."
+        elif mark.get("grade") and "points" not in mark:
+            yield f"the graded cell {mark['grade_id']} needs points."
+    answers = {mark["grade_id"] for mark in marks if mark.get("solution") and not mark.get("grade")}
+    points = {mark["grade_id"]: mark["points"] for mark in marks if mark.get("grade")}
+    for name in answers ^ {question.name for question in homework.questions}:
+        yield (
+            f"{name} must be both a name in QUESTIONS and an answer cell, with its solution between"
+            " the markers."
+        )
+    for question in homework.questions:
+        if points.get(f"check_{question.name}") != question.points:
+            yield f"it needs a graded cell check_{question.name} worth {question.points:g} points."
+        for name in question.forbidden:
+            try:
+                pkgutil.resolve_name(name)
+            except (ImportError, AttributeError, ValueError):
+                yield f"{question.name} forbids {name}, which does not exist. Give its full name."
+
+
+def question_faults(question: Question, key: Key) -> Iterator[str]:
+    def mark(answer: Any) -> Mark:
+        return judge(key, run_probe(key.request(), answer))
+
+    for answer in (question.reference, *question.alternatives):
+        if (result := mark(answer)).status != "correct":
+            yield f"a correct answer to {question.name} is refused. {result.faults[0]}"
+    for number, mistake in enumerate(question.mistakes, start=1):
+        result = mark(mistake.answer)
+        if result.score >= question.points:
+            yield f"mistake {number} of {question.name} loses no marks. Add a case that shows it."
+        elif result.hints != [mistake.hint]:
+            yield (
+                f"mistake {number} of {question.name} does not draw its own hint alone. "
+                "Add a case on which it returns a wrong value that no other mistake returns."
+            )
+
+
+def telling_lines(lines: list[str]) -> list[str]:
+    return [line for line in map(str.strip, lines) if len(line) >= TELLING_LINE]
+
+
+def leaks(homework: Homework, handout: NotebookNode, keys: list[Key]) -> Iterator[str]:
+    """Code that a locked cell gives, to be debugged, may share lines with its corrected form."""
+    given: list[str] = []
+    rest = [key.probe or "" for key in keys] + [key.verdict or "" for key in keys]
+    rest += [mistake["hint"] for key in keys for mistake in key.mistakes]
+    for cell in handout.cells:
+        is_given = cell.cell_type == "code" and nbgrader(cell).get("locked")
+        (given if is_given else rest).append(cell.source)
+    given_text, other_text = "\n".join(given), "\n".join(rest)
+
+    regions = [region for cell in homework.master.cells for region in split_cell(cell)[1]]
+    for question in homework.questions:
+        if inspect.isfunction(question.reference):
+            body = inspect.getsource(question.reference).split(":\n", 1)[-1]
+            regions.append(body.split("\n"))
+    for lines in filter(None, map(telling_lines, regions)):
+        leaked = [line for line in lines if line in other_text]
+        if leaked or all(line in given_text for line in lines):
+            yield (
+                f"the solution's line {(leaked or lines)[0]!r} is also in the hand-out. Remove it"
+                " there."
+            )

@@ -1,1 +1,0 @@
-"""Running a student's code in a kernel of its own, under limits and, on Linux, in a jail."""

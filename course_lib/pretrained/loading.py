@@ -1,0 +1,73 @@
+"""From a hub name or a folder to one of our modules, by the family that its config names."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from course_lib.errors import CourseError
+from course_lib.pretrained import bert, gpt2, llama, saved, t5, vit
+from course_lib.pretrained.hub import locate
+from course_lib.pretrained.reading import Settings, Weights, read_json
+
+# For each family: what needs config.json alone, and what needs the weights too.
+FAMILIES: dict[
+    str, tuple[Callable[[Settings], object], Callable[[Settings, Weights], nn.Module]]
+] = {
+    "bert": (bert.read_config, bert.build),
+    "gpt2": (gpt2.read_config, gpt2.build),
+    "llama": (llama.read_config, llama.build),
+    "t5": (t5.read_config, t5.build),
+    "vit": (vit.read_config, vit.build),
+    saved.MODEL_TYPE: (saved.check_settings, saved.build),
+}
+
+
+@contextmanager
+def blaming_the_config(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        raise CourseError(f"{folder / 'config.json'} describes no valid model: {error}") from error
+
+
+def supported_settings(folder: Path) -> Settings:
+    """Refuses a model that we do not build. It reads no weights, so it can precede a download."""
+    settings = Settings(read_json(folder / "config.json"))
+    family = settings["model_type"]
+    if family not in FAMILIES:
+        raise CourseError(
+            f"The architecture {family!r} is not one of {', '.join(FAMILIES)}: load this one with"
+            " transformers."
+        )
+    settings.expect(quantization_config=None, auto_map=None, pruned_heads=None)
+    read_config, _ = FAMILIES[family]
+    with blaming_the_config(folder):
+        read_config(settings)
+    return settings
+
+
+def load_pretrained(name_or_folder: str | os.PathLike[str], *, heads: bool = False) -> nn.Module:
+    """One of our own modules, in float32 and eval mode, from a hub name or a folder.
+
+    A published BERT comes as the bare encoder or, with `heads`, under the heads it was saved with.
+    """
+    folder = locate(name_or_folder, check_config=supported_settings)
+    settings = supported_settings(folder)
+    if (folder / "generation_config.json").exists():
+        generation = read_json(folder / "generation_config.json")
+        settings.update(
+            {name: value for name, value in generation.items() if name.endswith("token_id")}
+        )
+    weights = Weights(folder)
+    _, build = FAMILIES[settings["model_type"]]
+    if heads and settings["model_type"] == "bert":
+        build = bert.build_with_heads
+    # On the meta device, no time or memory goes on weights that are about to be replaced.
+    with blaming_the_config(folder), torch.device("meta"):
+        model = build(settings, weights)
+    weights.load_into(model)
+    return model.eval()

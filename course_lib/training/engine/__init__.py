@@ -1,0 +1,1 @@
+"""What training needs whatever the task: the loop, optimizers, processes and checkpoints."""
