@@ -23,7 +23,7 @@ def test_linear_is_torchs_with_its_gradients(outputs, shape, bias):
     layer, x = nn.Linear(600, outputs, bias=bias), torch.randn(shape, requires_grad=True)
     results = [
         [y, *torch.autograd.grad(y.sin().sum(), [x, *layer.parameters()])]
-        for y in (matvec.layer_forward(layer, x), F.linear(x, layer.weight, layer.bias))
+        for y in (matvec.linear(x, layer.weight, layer.bias), F.linear(x, layer.weight, layer.bias))
     ]
     close(*results, 1e-4)
 

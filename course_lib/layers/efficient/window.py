@@ -109,10 +109,10 @@ class SlidingWindowAttention(nn.Module):
         output = window_attention(query, key, value, position_ids.gather(1, order), pattern)
         return take(output, order.argsort(dim=1)), None
 
-    def evict(self, key: Tensor, value: Tensor, position_ids: Tensor) -> tuple[Tensor, ...]:
-        """Keep the global tokens and the last window."""
-        is_global = (position_ids >= 0) & (position_ids < self.global_tokens)
-        priority = position_ids.masked_fill(is_global, torch.iinfo(position_ids.dtype).max)
-        room = min(position_ids.shape[1], self.global_tokens + self.window)
+    def evict(self, key: Tensor, value: Tensor, places: Tensor) -> tuple[Tensor, ...]:
+        """Keep the global tokens and the last window. `places` are the keys' position ids."""
+        is_global = (places >= 0) & (places < self.global_tokens)
+        priority = places.masked_fill(is_global, torch.iinfo(places.dtype).max)
+        room = min(places.shape[1], self.global_tokens + self.window)
         kept = priority.topk(room, dim=1).indices.sort(dim=1).values
-        return take(key, kept), take(value, kept), position_ids.gather(1, kept)
+        return take(key, kept), take(value, kept), places.gather(1, kept)

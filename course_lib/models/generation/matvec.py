@@ -14,26 +14,34 @@ PARTS = 8
 WORTH_SPLITTING = 512  # rows and columns
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+class SplitLinear:
     """x W^T + b.
 
     On many CPUs torch multiplies one vector by a matrix on a single core, but runs a batch of
     products on all of them. So for one vector, we cut the matrix into a batch of parts.
     """
-    outputs, inputs = weight.shape
-    one_vector = x.numel() == x.shape[-1] == inputs
-    if not one_vector or min(outputs, inputs) < WORTH_SPLITTING:
-        return F.linear(x, weight, bias)
-    if extra := outputs % PARTS:
-        y = torch.cat([linear(x, weight[:-extra]), F.linear(x, weight[-extra:])], dim=-1)
-    else:
-        parts = weight.reshape(PARTS, -1, inputs).mT
-        y = torch.bmm(x.reshape(inputs).expand(PARTS, 1, inputs), parts).view(*x.shape[:-1], -1)
-    return y if bias is None else y + bias.to(y.dtype)
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        self.weight, self.bias = weight, bias
+        outputs, self.inputs = weight.shape
+        self.worth_splitting = min(weight.shape) >= WORTH_SPLITTING
+        if self.worth_splitting:
+            even = outputs - outputs % PARTS
+            bias = weight.new_zeros(outputs) if bias is None else bias
+            self.parts = weight[:even].reshape(PARTS, -1, self.inputs).mT
+            self.bias_parts = bias[:even].reshape(PARTS, 1, -1)
+            self.remainder = (weight[even:], bias[even:]) if even < outputs else None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if not (self.worth_splitting and x.numel() == x.shape[-1] == self.inputs and x.ndim <= 3):
+            return F.linear(x, self.weight, self.bias)
+        y = torch.baddbmm(self.bias_parts, x.expand(PARTS, 1, -1), self.parts)
+        y = y.view(*x.shape[:-1], -1)
+        return y if self.remainder is None else torch.cat([y, F.linear(x, *self.remainder)], dim=-1)
 
 
-def layer_forward(layer: nn.Linear, x: Tensor) -> Tensor:
-    return linear(x, layer.weight, layer.bias)
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return SplitLinear(weight, bias)(x)
 
 
 def tied_head_forward(head: LMHead, hidden: Tensor, tokens: nn.Embedding) -> Tensor:
@@ -42,7 +50,7 @@ def tied_head_forward(head: LMHead, hidden: Tensor, tokens: nn.Embedding) -> Ten
 
 def matvec_overrides(model: nn.Module) -> Iterator[Override]:
     for module in model.modules():
-        if is_plain(module, nn.Linear):
-            yield module, "forward", partial(layer_forward, module)
+        if is_plain(module, nn.Linear) and not module._forward_pre_hooks:  # one may set the weight
+            yield module, "forward", SplitLinear(module.weight, module.bias)
         elif is_plain(module, LMHead) and module.linear is None:
             yield module, "forward", partial(tied_head_forward, module)
