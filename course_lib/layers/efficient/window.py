@@ -32,7 +32,7 @@ def window_attention(
     query: Tensor,  # (batch, heads, length, head_width)
     key: Tensor,
     value: Tensor,
-    position_ids: Tensor,  # (batch, length): 0, 1, 2, ..., then -1 at padding
+    places: Tensor,  # (batch, length): 0, 1, 2, ..., then -1 at padding
     pattern: Pattern,
 ) -> Tensor:
     """Cut the queries into blocks of one window, and show each only the keys that it can reach."""
@@ -48,7 +48,7 @@ def window_attention(
         near = blocks(local, size, ahead, filler)
         return torch.cat([x[:, :, None, :count].expand(-1, -1, near.shape[2], -1, -1), near], dim=3)
 
-    at = position_ids[:, None, :, None]
+    at = places[:, None, :, None]
     only_local = at.masked_fill(at < count, -1)  # or a global key nearby would count twice
     allowed = pattern.allows(blocks(at, filler=-1)[..., 0], in_reach(at, only_local, -1)[..., 0])
     parts = blocks(query), in_reach(key, key), in_reach(value, value), allowed
@@ -56,7 +56,7 @@ def window_attention(
     output = fused_attention(q, k, v, Mask(pairs=pairs))
     output = output.unflatten(0, (len(query), -1)).transpose(1, 2).flatten(2, 3)[:, :, :length]
     if count and not pattern.causal:  # the few global queries see every key
-        pairs = pattern.allows(position_ids[:, :count], position_ids)[:, None]
+        pairs = pattern.allows(places[:, :count], places)[:, None]
         first = fused_attention(query[:, :, :count], key, value, Mask(pairs=pairs))
         output = torch.cat([first, output[:, :, count:]], dim=2)
     return output
