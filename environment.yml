@@ -8,6 +8,7 @@ dependencies:
   - python>=3.11
   - charset-normalizer>=3.4
   - executing>=2.1
+  - filelock>=3.15
   - hatchling>=1.27
   - huggingface_hub>=1.5
   - hypothesis>=6.100
@@ -16,8 +17,10 @@ dependencies:
   - jinja2>=3.1
   - jupyter_client>=8.6
   - jupyterlab>=4.2
+  - markdown-it-py>=3.0
   - markupsafe>=2.1
   - matplotlib-base>=3.9
+  - mdit-py-plugins>=0.4
   - mypy>=1.15
   - nbclient>=0.10
   - nbformat>=5.10
@@ -28,8 +31,10 @@ dependencies:
   - pillow>=10.0
   - pooch>=1.8
   - psutil>=6.0
+  - pygments>=2.18
   - pytest-xdist>=3.6
   - pytest>=8.2
+  - python-dateutil>=2.9
   - pytorch>=2.11
   - requests>=2.32
   - ruff>=0.12
@@ -45,10 +50,10 @@ dependencies:
   - pip:
       - furo>=2024.8.6
       - import-linter>=2.18
+      - latex2mathml>=3.77
       - myst-nb>=1.2
       - nbconvert>=7.16.6
       - playwright>=1.48
-      - pygments>=2.18
       - sphinx>=8.1
       - sphinx-mathjax-offline>=0.0.2
       - sphinx-revealjs>=3.2,<4

@@ -61,6 +61,7 @@ NAMES: dict[str, dict[str, str]] = {
     "grading.intake": living_in("grading.intake.submissions", "Submission find_submissions"),
     "grading.release": living_in("grading.release.repository", "assign copy_course library_files"),
     "grading.release.handout": living_in("grading.questions.markers", "CODE_STUB WRITTEN_STUB"),
+    "grading.reports.sheets": living_in("grading.reports.times", "parse_time"),
     "grading.reports": living_in("grading.reports.folder", "Policy check_inputs write_reports"),
     "layers.efficient": {"WindowAttention": "SlidingWindowAttention"},
     "layers.efficient.window": {"WindowAttention": "SlidingWindowAttention"},

@@ -35,5 +35,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             content.encode("utf-8", "replace") if isinstance(content, str) else content
         )
         os.replace(partial, path)
+    except OSError as error:  # it names the partial file, or none
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)

@@ -1,10 +1,17 @@
 """The `course` command. Nothing heavy is imported until a subcommand needs it."""
 
+import errno
 import sys
 from collections.abc import Sequence
 
 from course_lib.cli.parser import build_parser
 from course_lib.errors import CourseError
+
+REMEDIES = {
+    errno.ENOSPC: "free some space on that disk, and run this again",
+    errno.EDQUOT: "free some space on that disk, and run this again",
+    errno.EACCES: "close it if Excel or another program has it open, or check its permissions",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,10 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except CourseError as error:
         message = str(error)
     except OSError as error:
-        message = (
-            f"Cannot use {error.filename or 'a file'} ({error.strerror or error}): check the path"
-            " and its permissions."
-        )
+        remedy = REMEDIES.get(error.errno or 0, "check the path and its permissions")
+        message = f"Cannot use {error.filename or 'a file'} ({error.strerror or error}): {remedy}."
     except KeyboardInterrupt:
         print("course: interrupted", file=sys.stderr)
         return 130

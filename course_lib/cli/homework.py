@@ -8,6 +8,10 @@ from typing import Any
 from course_lib.errors import CourseError
 
 
+class NotGiven(float):
+    """A flag's default, where a remembered value must win over it."""
+
+
 def new(arguments: Namespace) -> int:
     from course_lib.grading.release.scaffold import new_homework
 
@@ -19,6 +23,7 @@ def new(arguments: Namespace) -> int:
 def check(arguments: Namespace) -> int:
     from course_lib.grading.execution.kernels import Sandbox
     from course_lib.grading.execution.marking import mark_notebook
+    from course_lib.grading.intake.beside import side_files_of
     from course_lib.grading.questions.checks import unpack
     from course_lib.grading.release.handout import packed_checks
     from course_lib.grading.reports.exports import describe
@@ -32,7 +37,9 @@ def check(arguments: Namespace) -> int:
             " fresh hand-out."
         )
     with Sandbox() as sandbox:
-        result = mark_notebook(notebook, unpack(packed), sandbox)
+        result = mark_notebook(
+            notebook, unpack(packed), sandbox, side_files_of(arguments.notebook, notebook)
+        )
     print("\n".join([*(line for mark in result.marks for line in describe(mark)), *result.notes]))
     total = sum(mark.points for mark in result.marks)
     print(
@@ -53,6 +60,8 @@ def assign(arguments: Namespace) -> int:
         raise CourseError(
             "This copy of the course has no instructor/ folder: give a homework's path."
         )
+    for note in (note for homework in homeworks for note in homework.notes):
+        print(note, file=sys.stderr)
     if not arguments.gradescope:
         for path in repository.assign(homeworks, arguments.out, solutions=arguments.solutions):
             print(f"wrote {path}")
@@ -69,8 +78,8 @@ def assign(arguments: Namespace) -> int:
 
 
 def policy_of(arguments: Namespace) -> Any:
-    from course_lib.grading.reports.folder import Policy
-    from course_lib.grading.reports.sheets import parse_time
+    from course_lib.grading.reports.settings import Policy
+    from course_lib.grading.reports.times import parse_time
 
     try:
         due = parse_time(arguments.due) if arguments.due else None
@@ -78,21 +87,29 @@ def policy_of(arguments: Namespace) -> Any:
         raise CourseError(
             f"--due '{arguments.due}' is not a time: write it like 2027-03-01T18:00."
         ) from error
+    penalty = None if isinstance(arguments.late_penalty, NotGiven) else arguments.late_penalty
     return Policy(
-        arguments.roster, arguments.column, due, arguments.late_penalty, arguments.encoding
+        arguments.roster, arguments.column, due, penalty, arguments.encoding, arguments.groups
     )
 
 
 def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str]) -> int:
+    from course_lib.grading.flags import Cause
+    from course_lib.grading.reports import settings
     from course_lib.grading.reports.folder import write_reports
 
-    rows, more = write_reports(homework, records, arguments.out, policy_of(arguments))
+    rows, more = write_reports(
+        homework, records, arguments.out, policy_of(arguments), forget=arguments.forget
+    )
+    if in_use := settings.load(arguments.out, homework.name).policy.describe():
+        print(f"this folder's settings: {in_use}")
     statuses = Counter(row.result.status for row in rows)
     print(", ".join(f"{count} {status}" for status, count in statuses.items()))
     print(f"wrote {arguments.out / 'gradebook.csv'}; start with report.html beside it")
     for warning in warnings + more:
         print(warning, file=sys.stderr)
-    return int("error" in statuses)
+    unapplied = any(getattr(warning, "cause", None) is Cause.NOT_APPLIED for warning in more)
+    return int("error" in statuses or unapplied)
 
 
 def grade(arguments: Namespace) -> int:
@@ -102,7 +119,7 @@ def grade(arguments: Namespace) -> int:
     from course_lib.grading.reports.folder import check_inputs
 
     homework = load_homework(arguments.homework)
-    check_inputs(homework, arguments.out, policy_of(arguments))
+    check_inputs(homework, arguments.out, policy_of(arguments), forget=arguments.forget)
     limits = {
         name: value
         for name in ("cell_seconds", "submission_seconds", "memory_mb")
@@ -120,7 +137,7 @@ def grade(arguments: Namespace) -> int:
     )
     print(f"graded now: {outcome.ran}; kept from before: {len(outcome.records) - outcome.ran}")
     if arguments.shard:
-        arguments.roster = None  # the other shards' students are not missing
+        arguments.roster = arguments.groups = None  # the other shards' students are not missing
     return report(homework, outcome.records, arguments, outcome.warnings)
 
 
@@ -130,7 +147,7 @@ def merge(arguments: Namespace) -> int:
     from course_lib.grading.reports.folder import check_inputs
 
     homework = load_homework(arguments.homework)
-    check_inputs(homework, arguments.out, policy_of(arguments))
+    check_inputs(homework, arguments.out, policy_of(arguments), forget=arguments.forget)
     for folder in arguments.shards:
         if folder.resolve() != arguments.out.resolve() and sheets.have_entries(
             folder, homework, arguments.encoding

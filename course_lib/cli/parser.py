@@ -175,7 +175,17 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
         )
         parser.add_argument("--column", metavar="NAME", help="the roster's column for the scores")
         parser.add_argument("--due", metavar="TIME", help="to compare with each timestamp.txt")
-        parser.add_argument("--late-penalty", type=percent, default=0.0, metavar="PERCENT")
+        parser.add_argument(
+            "--late-penalty", type=percent, default=homework.NotGiven(0), metavar="PERCENT"
+        )
+        parser.add_argument(
+            "--groups", type=Path, metavar="CSV", help="who shares a submission: student, group"
+        )
+        parser.add_argument(
+            "--forget",
+            action="store_true",
+            help="drop the roster, groups, deadline and penalty that --out remembers",
+        )
         add_encoding(parser, "the roster and your sheets")
     merge.add_argument("shards", type=Path, nargs="+", metavar="SHARD_DIR")
     grade.add_argument("submissions", type=Path, metavar="SUBMISSIONS")

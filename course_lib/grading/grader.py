@@ -8,6 +8,9 @@ from nbformat import NotebookNode
 from course_lib.files import PACKAGE
 from course_lib.grading.execution.kernels import Sandbox, describe_isolation
 from course_lib.grading.execution.marking import Result, mark_program
+from course_lib.grading.flags import OF_THE_MACHINE, Cause, Flag
+from course_lib.grading.intake.answers import is_stub
+from course_lib.grading.intake.beside import SideFiles
 from course_lib.grading.intake.choosing import Choice, choose, handed_in_at
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.intake.work import read_work
@@ -16,6 +19,7 @@ from course_lib.grading.questions.key import make_key
 from course_lib.grading.release.handout import make_handout
 from course_lib.grading.reports import records
 from course_lib.grading.reports.records import Record
+from course_lib.notebooks.execution import KernelDidNotStart
 
 
 def deciding_code() -> list[bytes]:
@@ -44,38 +48,45 @@ class Grader:
     def grade(self, submission: Submission) -> Record:
         student = submission.student
         record = Record(self.homework.name, Result(student, "error"), submission.name)
-        record.platform_id, record.late = submission.platform_id, submission.late
-        record.upload, record.conditions = submission.upload, self.conditions
+        record.platform, record.platform_id = submission.platform, submission.platform_id
+        record.late, record.upload = submission.late, submission.upload
+        record.conditions = self.conditions
         try:
             record.handed_in_at = handed_in_at(submission)
             choice = choose(submission, self.homework)
             cells = choice.notebook.cells if choice.notebook else []
             content = [(c.cell_type, c.get("id"), nbgrader(c), c.source) for c in cells]
             record.content = records.digest(content, choice.notes, choice.flags)
+            record.side_files = records.digest_of_files(choice.beside.contents)
             record.result = self.still_valid(record) or self.result_of(choice, student)
         except Exception as error:  # our fault is neither this student's zero nor the class's loss
-            record.result.flag(f"The grader failed: {type(error).__name__}: {error}")
+            reason = f"The grader failed: {type(error).__name__}: {error}"
+            record.result.flag(Flag(reason, Cause.GRADER_FAULT))
         return record
 
     def still_valid(self, record: Record) -> Result | None:
         old = self.earlier.get(record.result.student)
-        if old is None or (old.conditions, old.content) != (record.conditions, record.content):
+        if old is None or old.conditions != record.conditions or not old.is_for_work_of(record):
             return None
         same_jail = old.result.isolation in (None, describe_isolation(self.guards))
-        return old.result if same_jail and old.result.status != "error" else None
+        return old.result if same_jail and not old.result.has_flag(OF_THE_MACHINE) else None
 
     def result_of(self, choice: Choice, student: str) -> Result:
-        result = self.mark(choice.notebook) if choice.notebook else Result("", choice.status)
+        result = Result("", choice.status)
+        if choice.notebook:
+            result = self.mark(choice.notebook, choice.beside)
         result.student, result.notes = student, choice.notes + result.notes
         for reason in choice.flags:
             result.flag(reason)
         self.ran.append(student)
         return result
 
-    def mark(self, notebook: NotebookNode) -> Result:
-        work = read_work(notebook, self.homework, self.handout)
+    def mark(self, notebook: NotebookNode, beside: SideFiles | None = None) -> Result:
+        work = read_work(notebook, self.homework, self.handout, beside)
         sandbox = self.idle.get()
         try:
+            result = mark_program(work.program, self.keys, sandbox, hidden=True)
+        except (KernelDidNotStart, OSError):  # the machine may only have been busy
             result = mark_program(work.program, self.keys, sandbox, hidden=True)
         finally:
             self.idle.put(sandbox)
@@ -83,4 +94,8 @@ class Grader:
         result.notes += work.notes
         for reason in work.flags:
             result.flag(reason)
+        if all(mark.status == "unanswered" for mark in result.marks):
+            blank = all(map(is_stub, result.code.values())) and not any(work.written.values())
+            what = "This is the untouched hand-out" if blank else "No coding question is answered"
+            result.flag(Flag(f"{what}: it may be the wrong file.", Cause.UNTOUCHED))
         return result

@@ -1,64 +1,105 @@
 """Grading one submission inside Gradescope's container."""
 
 import json
+import os
+import subprocess
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
-from course_lib.files import write_atomically
+from course_lib.errors import CourseError
+from course_lib.files import PACKAGE, write_atomically
 from course_lib.grading.execution.kernels import Sandbox
 from course_lib.grading.execution.limits import Limits
 from course_lib.grading.execution.marking import Result
+from course_lib.grading.flags import Cause, Flag
 from course_lib.grading.grader import Grader
 from course_lib.grading.intake.files import files_in_folder
 from course_lib.grading.intake.submissions import Submission
-from course_lib.grading.questions.homework import load_homework
+from course_lib.grading.questions.homework import Homework, load_homework
+from course_lib.grading.questions.statements import statement_of
 from course_lib.grading.reports.exports import reasons
 
-LIMITS = Limits(memory_mb=250, submission_seconds=480)  # its default machine has 768 MB and 10 min
+# Its default machine has half a CPU, 768 MB and 10 minutes.
+LIMITS = Limits(memory_mb=250, submission_seconds=480, clock_seconds=480)
+STUDENT = "nobody"  # the account that runs student code
+NOT_MARKED = "This is not a mark of 0: the submission could not be graded ({status})."
 
 
-def as_results(result: Result) -> dict[str, Any]:
-    """Without a score Gradescope reports a failed run, which is not a zero."""
-    about = f"Status: {result.status}. Isolation: {result.isolation}."
-    if result.score is None:
-        return {
-            "output": "\n".join([f"Not marked ({result.status}).", *result.notes, *result.flags])
-        }
-    tests = [
-        {
-            "name": mark.name,
-            "score": mark.score,
-            "max_score": mark.points,
-            "status": "passed" if mark.status == "correct" else "failed",
-            "output": "\n".join(reasons(mark)),
-            "visibility": "after_due_date",  # or students could probe the hidden cases
-        }
-        for mark in result.marks
-    ]
-    review = {
-        "name": "For the instructor",
+def test(name: str, lines: list[str], visibility: str, passed: bool) -> dict[str, Any]:
+    return {
+        "name": name,
         "score": 0,
         "max_score": 0,
-        "status": "failed",
-        "output": "\n".join(result.flags),
-        "visibility": "hidden",
+        "status": "passed" if passed else "failed",
+        "output": "\n".join(lines),
+        "visibility": visibility,
     }
+
+
+def as_results(result: Result, homework: Homework) -> dict[str, Any]:
+    """Before the due date, students see nothing that depends on running their code."""
+    tests = [
+        test(
+            statement_of(homework.master, mark.name).title,
+            reasons(mark),
+            "after_due_date",
+            mark.status == "correct",
+        )
+        | {"score": mark.score, "max_score": mark.points}
+        for mark in result.marks
+    ]
+    if result.score is None:  # the spec demands a score even so
+        output = "\n".join([NOT_MARKED.format(status=result.status), *result.notes])
+        tests.append(test("The submission", [output], "visible", False))
+    else:
+        output = "Your notebook was received. Its results are shown after the due date."
+        if result.notes:
+            tests.append(test("About the notebook", result.notes, "after_due_date", True))
+    if result.flags or result.isolation not in (None, "full"):
+        lines = [*result.flags, f"Isolation: {result.isolation}."]
+        tests.append(test("For the instructor", lines, "hidden", not result.flags))
     return {
-        "score": result.score,
-        "output": "\n".join([about, *result.notes]),
-        "tests": tests + [review] * bool(result.flags),
+        "score": result.score or 0,
+        "output": output,
+        "stdout_visibility": "hidden",
+        "tests": tests,
     }
+
+
+def can_run_as(user: str) -> bool:
+    """Only root can change its user, and the other user must be able to read our Python."""
+    if os.geteuid() != 0:
+        return False
+    paths = [str(PACKAGE / "__init__.py"), os.__file__, sys.prefix]
+    command = ["/bin/sh", "-c", 'for path; do test -r "$path" || exit 1; done', "sh", *paths]
+    return subprocess.run(command, user=user, extra_groups=[], cwd="/").returncode == 0
+
+
+def grade(root: Path, homework: Homework) -> Result:
+    try:
+        submission = Submission("student", "student", files=files_in_folder(root / "submission"))
+    except CourseError as error:
+        return Result("student", "unreadable", notes=[str(error)])
+    user = STUDENT if can_run_as(STUDENT) else None
+    with Sandbox(LIMITS, [homework.folder], user=user) as sandbox:
+        result = Grader(homework, [sandbox], {}).grade(submission).result
+        if user is None and "files" not in sandbox.guards():
+            reason = f"Student code could not run as `{STUDENT}`, so it could read the solutions."
+            result.flag(Flag(reason, Cause.GRADER_FAULT))
+    return result
 
 
 def run(root: Path) -> None:
     started = time.monotonic()
+    os.umask(0o022)  # the other user must read the requests
+    for closed in ("source", "results"):
+        (root / closed).mkdir(exist_ok=True)
+        (root / closed).chmod(0o700)
     homework = load_homework(next((root / "source" / "homework").iterdir()))
-    submission = Submission("student", "student", files=files_in_folder(root / "submission"))
-    with Sandbox(LIMITS, [homework.folder]) as sandbox:
-        result = Grader(homework, [sandbox], {}).grade(submission).result
-    results = as_results(result) | {"execution_time": round(time.monotonic() - started)}
+    results = as_results(grade(root, homework), homework)
+    results["execution_time"] = round(time.monotonic() - started)
     write_atomically(root / "results" / "results.json", json.dumps(results, indent=1))
 
 

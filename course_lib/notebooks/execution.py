@@ -41,6 +41,8 @@ class Execution:
     stopped_at: int | None = None  # the cell that did not finish; none after it ran
     reason: str = ""
     peak_mb: float = 0.0
+    timed_out: bool = False
+    died: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,10 @@ class Client(PapermillNotebookClient):
                 reason = re.sub(r"\x1b\[[0-9;]*m", "", f"raised {error.ename}: {error.evalue}")
             except CellTimeoutError:
                 reason = f"did not finish within {self.timeout} seconds"
+                self.result.timed_out = True
             except DeadKernelError:
                 reason = "ended the Python process (a crash, an exit, or no memory left)"
+                self.result.died = not self.ended_because
             if self.hooks.errors_only:  # a cell that ends between two looks must not be missed
                 self.look()
             if reason := self.ended_because or reason:

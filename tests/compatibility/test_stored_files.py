@@ -101,6 +101,16 @@ def test_a_results_folder_keeps_every_mark(again, stored, course):
     }
 
 
+def test_a_results_folder_recovers_the_settings_that_it_did_not_store(stored, course):
+    before = marks_in(stored / "marks")
+    for _ in range(2):
+        status, printed, error = course(
+            "grade", "masters/hw1_attention", "submissions", "--out", "marks"
+        )
+        assert status == 0 and "late penalty 10%" in printed, error
+        assert marks_in(stored / "marks") == before
+
+
 def test_shards_are_merged(stored, course):
     expected = scores_in(stored / "shards/1") | scores_in(stored / "shards/2")
     assert course("merge", "masters/hw1_attention", "shards/1", "shards/2", "--out", "out")[0] == 0

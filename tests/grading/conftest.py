@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from course_lib.files import write_atomically
 from course_lib.grading.execution.kernels import Sandbox
 from course_lib.grading.execution.limits import Limits
 from course_lib.grading.grader import Grader
@@ -29,10 +30,18 @@ def sandbox():
 def grade(toy, sandbox, tmp_path_factory):
     """The result for one notebook."""
 
-    def grade(notebook, sandbox=sandbox):
+    def grade(notebook, sandbox=sandbox, files=None):
         folder = tmp_path_factory.mktemp("student")
         (folder / "work.ipynb").write_text(json.dumps(notebook), encoding="utf-8")
+        for name, text in (files or {}).items():
+            write_atomically(folder / name, text)
         submission = Submission("s", "s", files=files_in_folder(folder))
         return Grader(toy, [sandbox], {}).grade(submission).result
 
     return grade
+
+
+@pytest.fixture(scope="module")
+def mark(toy, sandbox):
+    """The same without files, for a property that is tried many times in one test."""
+    return Grader(toy, [sandbox], {}).mark

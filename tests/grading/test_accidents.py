@@ -61,19 +61,19 @@ EDITS = {  # the cells; the status and the score; something that the result must
     ),
     "answer loops": (
         {"double": "def double(x):\n    while True: pass"},
-        "graded",
+        "review",
         4,
         "within 3 seconds",
     ),
     "answer hoards": (
         {"double": "def double(x):\n    return [torch.ones(10**7) for _ in iter(int, 1)]"},
-        "graded",
+        "review",
         4,
         "memory",
     ),
     "one huge tensor": (
         {"double": "def double(x):\n    return torch.ones(10**11)"},
-        "graded",
+        "review",
         4,
         "RuntimeError",
     ),

@@ -1,5 +1,9 @@
+import shutil
+
 import pytest
 
+from course_lib.files import course_root
+from course_lib.grading.questions.homework import nbgrader
 from course_lib.notebooks.io import read_notebook
 from tests.grading.toy import DOUBLE, QUESTIONS, write_toy
 
@@ -50,10 +54,22 @@ def test_the_students_repository_has_no_answers(course, tmp_path):
         ({"double": DOUBLE + "\n## begin hidden test"}, "mistyped marker"),
         ({"double": DOUBLE.replace("### END SOLUTION", "")}, "never closed"),
         ({"text": "### BEGIN SOLUTION\n42\n### END SOLUTION"}, "mark it as an answer cell"),
-        ({"points": 3}, "worth 2 points"),
     ],
 )
 def test_an_unsound_master_is_refused(changes, message, course, tmp_path):
     status, _, error = course("assign", write_toy(tmp_path, **changes), "--out", tmp_path / "out")
     assert status == 2 and message in error
     assert not (tmp_path / "out").exists()
+
+
+def test_points_are_changed_in_one_place(course, tmp_path):
+    folder = shutil.copytree(course_root() / "instructor/hw1_attention", tmp_path / "hw1_attention")
+    text = (folder / "questions.py").read_text(encoding="utf-8")
+    (folder / "questions.py").write_text(text.replace("points=5", "points=1"), encoding="utf-8")
+    status, _, error = course("assign", folder, "--out", tmp_path / "class")
+    assert status == 0 and "CrossAttention is worth 1 points" in error
+    cells = read_notebook(tmp_path / "class/notebooks/homework/hw1_attention.ipynb").cells
+    printed = "\n".join(cell.source for cell in cells)
+    assert "Heads of any shape (1 point)" in printed and "A shortcut (written, 3 points)" in printed
+    assert "Six coding questions (18 points) and one written answer (3 points)" in printed
+    assert sum(nbgrader(cell).get("points", 0) for cell in cells) == 21

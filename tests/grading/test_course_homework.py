@@ -51,7 +51,7 @@ def test_blank_and_half_wrong_hw1(course, tmp_path):
     write_notebook(blank, tmp_path / "in" / "blank.ipynb")
     write_notebook(half, tmp_path / "in" / "half.ipynb")
     course("grade", "hw1", tmp_path / "in", "--out", tmp_path / "out")
-    assert scores(tmp_path / "out") == {"blank": ("graded", 0), "half": ("graded", 13)}
+    assert scores(tmp_path / "out") == {"blank": ("review", 0), "half": ("graded", 13)}
     feedback = (tmp_path / "out" / "feedback" / "half.html").read_text(encoding="utf-8")
     for hint in ("keep its expected value", "Bring the heads back", "faces the wrong way"):
         assert hint in feedback

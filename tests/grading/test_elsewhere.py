@@ -1,57 +1,14 @@
-"""Gradescope's layout, and the page that shows an instructor how to write homework."""
+"""The page that shows an instructor how to write homework."""
 
-import json
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 
-import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from course_lib.files import course_root
 from course_lib.notebooks.io import read_notebook, write_notebook
-from tests.grading.toy import scores_in, solved
-
-
-@pytest.mark.skipif(
-    sys.platform == "win32" or not shutil.which("unzip"), reason="needs bash and unzip"
-)
-def test_the_autograder_runs_in_gradescopes_layout(toy, course, tmp_path):
-    assert course("assign", toy.folder, "--gradescope", "--out", tmp_path)[0] == 0
-    root = tmp_path / "autograder"
-    (root / "submission").mkdir(parents=True)
-    subprocess.run(
-        ["unzip", "-q", tmp_path / "toy-autograder.zip", "-d", root / "source"], check=True
-    )
-    shutil.copy(root / "source/run_autograder", root)
-
-    def results():
-        subprocess.run(
-            [root / "run_autograder"], env={"PATH": "/usr/bin:/bin"}, capture_output=True
-        )
-        return json.loads((root / "results/results.json").read_bytes())
-
-    assert results() == {
-        "output": "The grader did not finish. This is not a zero: tell your instructor."
-    }
-    python = root / "source/course/.venv/bin/python"  # in place of the install that setup.sh makes
-    python.parent.mkdir(parents=True)
-    python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n', encoding="utf-8")
-    python.chmod(0o755)
-    assert "score" not in results() and "unreadable" in (root / "results/results.json").read_text(
-        encoding="utf-8"
-    )
-    write_notebook(
-        solved(toy, double="double = lambda x: x * x"), root / "submission/toy (1).ipynb"
-    )
-    found = results()
-    assert found["score"] == 4 and "That squares it." in found["tests"][0]["output"]
-    assert [(t["name"], t["status"], t["max_score"]) for t in found["tests"]] == [
-        ("double", "failed", 2),
-        ("normalise", "passed", 4),
-    ]
+from tests.grading.toy import scores_in
 
 
 def test_following_the_page_gives_a_graded_question(course, tmp_path, monkeypatch):

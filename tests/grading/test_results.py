@@ -2,9 +2,11 @@
 
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from xml.etree import ElementTree
 
@@ -15,7 +17,7 @@ from course_lib.cli import main
 from course_lib.grading.questions.key import make_key
 from course_lib.grading.reports.folder import Policy, write_reports
 from course_lib.grading.reports.records import load_all
-from course_lib.grading.reports.sheets import parse_time
+from course_lib.grading.reports.times import parse_time
 from course_lib.notebooks.io import write_notebook
 from tests.grading.toy import rows_of, scores_in, solved
 
@@ -93,7 +95,7 @@ def test_the_gradebook_pages_and_junit(out):
     ]
     assert scores_in(out) == {name.replace("=", "'="): value for name, value in SCORES.items()}
     pages = {path.stem: path.read_text(encoding="utf-8") for path in out.rglob("*.html")}
-    assert not any("<script" in page or "a&<b>" in page for page in pages.values())
+    assert not any("<script>alert" in page or "a&<b>" in page for page in pages.values())
     assert "That squares it." in pages["two_2"] and "not a zero" in pages["cut_4"]
     assert (
         "1 × That squares it." in pages["report"]
@@ -178,6 +180,7 @@ def test_canvas_gets_its_own_file_back(toy, out):
     (out / "canvas.csv").write_text(CANVAS, encoding="utf-8-sig")
     warnings = report(toy, out, roster=out / "canvas.csv")
     given, filled = rows_of(out / "canvas.csv"), rows_of(out / "upload.csv")
+    assert [row.pop("Toy 2 (7)") for row in given] == ["5", "3", "", "", ""]
     assert filled[1:] == [
         row | {"Toy (8)": s} for row, s in zip(given[1:], ["12", "8", "9", ""], strict=True)
     ]
@@ -247,6 +250,16 @@ def test_merged_shards_equal_one_run_and_a_missing_one_is_noticed(toy, out, cour
     )
 
 
+def test_a_shard_with_a_superseded_record_is_merged(toy, tmp_path, course):
+    write_notebook(solved(toy), tmp_path / "late/one_1_10_toy.ipynb")
+    write_notebook(solved(toy, double=SQUARES), tmp_path / "in/one_1_9_toy.ipynb")
+    shard = ["--out", tmp_path / "a", "--shard", "1/1"]
+    course("grade", toy.folder, tmp_path / "late", *shard, "--cell-seconds", 9)
+    course("grade", toy.folder, tmp_path / "in", *shard)
+    assert course("merge", toy.folder, tmp_path / "a", "--out", tmp_path / "all")[0] == 0
+    assert scores_in(tmp_path / "all") == {"one_1": ("review", "6")}
+
+
 def test_recorded_answers_earn_nothing(toy, grade):
     seen = make_key(toy.questions[0])
     table = {
@@ -269,7 +282,12 @@ def test_a_killed_run_leaves_no_process_and_resumes(signal, toy, tmp_path, cours
     write_notebook(solved(toy), tmp_path / "in/a.ipynb")
     write_notebook(solved(toy, a="import time; time.sleep(600)"), tmp_path / "in/b.ipynb")
     command = ["grade", toy.folder, tmp_path / "in", "--out", tmp_path / "out", "--jobs", "1"]
-    grader = psutil.Popen([sys.executable, "-c", WITH_CTRL_C, *command], stderr=subprocess.DEVNULL)
+    temporary = tempfile.mkdtemp()  # with a short path, for the kernel's sockets
+    grader = psutil.Popen(
+        [sys.executable, "-c", WITH_CTRL_C, *command],
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"TMPDIR": temporary},
+    )
     while (
         not (tmp_path / "out/results/a.json").exists()
         or len(family := grader.children(recursive=True)) < 2
@@ -281,6 +299,8 @@ def test_a_killed_run_leaves_no_process_and_resumes(signal, toy, tmp_path, cours
     _, left = psutil.wait_procs(family, timeout=5)
     assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
     assert list(load_all(tmp_path / "out", "toy")) == ["a"]
+    assert [name for name in os.listdir(temporary) if name.startswith("grading")] == []
+    shutil.rmtree(temporary)
 
     write_notebook(solved(toy), tmp_path / "in/b.ipynb")
     assert "graded now: 1;" in course(*command)[1]

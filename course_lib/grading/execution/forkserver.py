@@ -8,6 +8,7 @@ import ctypes
 import gc
 import json
 import os
+import shutil
 import signal
 import sys
 import tempfile
@@ -50,6 +51,8 @@ def become_kernel(order: dict[str, Any]) -> NoReturn:
         from ipykernel.kernelapp import IPKernelApp
 
         os.setsid()
+        if order["user"]:  # first, since a change of user clears the next setting
+            jail.become(order["user"], Path(order["scratch"]))
         ctypes.CDLL(None).prctl(jail.PR_SET_PDEATHSIG, signal.SIGKILL)
         for stream in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), stream)
@@ -78,9 +81,9 @@ def end_descendants() -> None:
             return
 
 
-def serve() -> None:
+def serve(home: str, extras: list[str]) -> None:
     """Each line of input starts a kernel or, if it is `null`, ends the one that is running."""
-    for name in (*PRELOADED, *sys.argv[1:]):
+    for name in (*PRELOADED, *extras):
         with suppress(ImportError, OSError, RuntimeError):
             import_module(name)
     with suppress(Exception):  # its first use runs a program, which a jailed kernel cannot
@@ -98,8 +101,9 @@ def serve() -> None:
             print(pid, flush=True)
     finally:
         end_descendants()
+        shutil.rmtree(home, ignore_errors=True)  # the grader may have been killed
         os._exit(0)
 
 
 if __name__ == "__main__":
-    serve()
+    serve(sys.argv[1], sys.argv[2:])

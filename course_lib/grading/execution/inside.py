@@ -1,41 +1,91 @@
-"""Preparing the student's kernel, from inside it."""
+"""What the grader calls inside the student's kernel."""
 
 import ast
+import copy
+import os
 import sys
+from pathlib import Path
 from typing import Any
 
-from course_lib.grading.questions.probe import answer_request
+from IPython import get_ipython
 
-__all__ = ["answer_request", "prepare"]
+from course_lib.files import write_atomically
+from course_lib.grading.execution.habits import tolerate
+from course_lib.grading.flags import Cause
+from course_lib.grading.intake.dependencies import IMPORTS, binds
+from course_lib.grading.questions import values
+from course_lib.grading.questions.obstacles import ANY_NAME, obstacle
+from course_lib.grading.questions.probe import run_probe
 
-GUARDED = """\
+MODULE = f"__import__('sys').modules[{__name__!r}]"  # works whatever a cell did to its names
+GUARDED = f"""\
 try:
     pass
 except BaseException:
-    get_ipython().showtraceback(exception_only=True)
+    {MODULE}.note_failure({{names!r}})
 """
+
+never_defined: dict[str, Cause] = {}  # the names that failed statements would have bound
+first_names: dict[str, Any] = {}
 
 
 class EachStatementAlone(ast.NodeTransformer):
     """A line that works only at home, such as `input()`, must not cost the rest of a cell."""
 
     def visit_Module(self, module: ast.Module) -> ast.Module:
-        for index, statement in enumerate(module.body):
+        statements, module.body = module.body, []
+        for statement in (part for whole in statements for part in one_import_each(whole)):
             if getattr(statement, "module", None) != "__future__":
-                guard: Any = ast.parse(GUARDED).body[0]
-                guard.body = [statement]
-                module.body[index] = guard
+                guard: Any = ast.parse(GUARDED.format(names=list(binds(statement)))).body[0]
+                guard.body, statement = [statement], guard
+            module.body.append(statement)
         return module
 
 
-def prepare(shell: Any) -> None:
-    """The visible checks are not run again, and shell lines and installers do nothing."""
+def one_import_each(statement: ast.stmt) -> list[ast.stmt]:
+    if not isinstance(statement, IMPORTS):
+        return [statement]
+    parts = [copy.copy(statement) for _ in statement.names]
+    for part, name in zip(parts, statement.names, strict=True):
+        part.names = [name]
+    return list(parts)
 
-    def nothing(*arguments: Any, **options: Any) -> list[str]:
-        return []
 
-    shell.system = shell.getoutput = nothing
-    for magic in ("pip", "conda", "mamba", "micromamba", "uv", "matplotlib"):
-        shell.register_magic_function(nothing, "line", magic)
-    shell.user_ns.update(check=nothing, exit=sys.exit, quit=sys.exit)
+def note_failure(names: list[str]) -> None:
+    error = sys.exception()
+    assert error is not None
+    never_defined.update(
+        dict.fromkeys(names, obstacle(error, never_defined) or Cause.FAILED_STATEMENT)
+    )
+    get_ipython().showtraceback(exception_only=True)
+
+
+def prepare(shell: Any, folder: str = ".", gpu: bool = False) -> None:
+    """`folder` is the notebook's own. Modules are also found in any other that was handed in."""
+    sys.path += sorted(
+        {str(path.resolve().parent) for path in Path().rglob("*.py")} | {os.getcwd()}
+    )
+    os.chdir(folder)
+    tolerate(shell, gpu=gpu)
     shell.ast_transformers.append(EachStatementAlone())
+    first_names.update(shell.user_ns)
+
+
+def forget_names() -> None:
+    names = get_ipython().user_ns
+    names.clear()
+    names.update(first_names)
+    never_defined.clear()
+
+
+def answer_request(
+    request_file: str, reply_file: str, namespace: dict[str, Any] | None = None
+) -> None:
+    namespace = get_ipython().user_ns if namespace is None else namespace
+    request = values.decode(Path(request_file).read_bytes())
+    if (name := request["name"]) in namespace:
+        reply = run_probe(request, namespace[name], never_defined)
+    else:
+        cause = never_defined.get(name) or never_defined.get(ANY_NAME)
+        reply = {"undefined": True, "obstacles": [cause] if cause else []}
+    write_atomically(Path(reply_file), values.encode(reply))

@@ -35,7 +35,7 @@ IGNORED_CALLS = (
 )
 NEWER_IGNORED_CALLS = (452, 463, 466)  # fchmodat2, setxattrat, removexattrat: on every processor
 CLONE_THREAD = 0x10000
-PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 1, 4, 36
 
 
 def readable() -> list[Path]:
@@ -96,6 +96,19 @@ MECHANISMS: dict[str, tuple[Callable[[Path], None], tuple[str, ...]]] = {
     "landlock": (confine_files, ("files",)),
 }
 GUARDS = ("files", "network", "processes")
+
+
+def become(user: str, scratch: Path) -> None:
+    """Give up root for good, keeping only the scratch folder."""
+    import pwd
+
+    account = pwd.getpwnam(user)
+    for path in (scratch, *scratch.rglob("*")):
+        os.chown(path, account.pw_uid, account.pw_gid, follow_symlinks=False)
+    os.setgroups([])
+    os.setgid(account.pw_gid)
+    os.setuid(account.pw_uid)
+    ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 1)  # or it could not read its own /proc entries
 
 
 def set_resource_limits(memory_bytes: int, file_bytes: int) -> None:

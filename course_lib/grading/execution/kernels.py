@@ -14,12 +14,24 @@ from nbformat import NotebookNode
 
 from course_lib.files import PACKAGE
 from course_lib.grading.execution import jail
-from course_lib.grading.execution.limits import FAILURE, Limits, Watch
-from course_lib.notebooks.execution import Execution, Hooks, KernelDidNotStart, execute
+from course_lib.grading.execution.limits import (
+    FAILURE,
+    PATIENCE,
+    TOO_BUSY,
+    Budget,
+    Limits,
+    Stop,
+    Watch,
+)
+from course_lib.grading.execution.temporary import TemporaryHome
+from course_lib.grading.flags import Cause
+from course_lib.notebooks.execution import Hooks, KernelDidNotStart, execute
 from course_lib.progress import UNATTENDED
 
 PASSED_ON = ("PATH", "LANG", "LC_ALL", "SYSTEMROOT", "WINDIR", "LD_LIBRARY_PATH")
 CAN_FORK = sys.platform == "linux"
+SERVER = "course_lib.grading.execution.forkserver"
+START_SECONDS = 300
 
 
 def environment(scratch: Path) -> dict[str, str]:
@@ -43,9 +55,12 @@ class Sandbox:
         private: Sequence[Path] = (),
         *,
         optimizers: bool = False,
+        user: str | None = None,  # for a grader that runs as root
     ) -> None:
-        self.limits, self.private = limits or Limits(), private
-        self.home = tempfile.TemporaryDirectory(prefix="grading-", ignore_cleanup_errors=True)
+        self.limits, self.private, self.user = limits or Limits(), private, user
+        self.home = TemporaryHome()
+        if user:
+            os.chmod(self.home.name, 0o711)
         self.extras = ["torch._dynamo"] * optimizers  # the first optimizer spends seconds on it
         self.interrupted = False
         self.server: subprocess.Popen[str] | None = None
@@ -68,8 +83,9 @@ class Sandbox:
 
     def start_server(self) -> None:
         self.greeted = False
+        os.makedirs(self.home.name, 0o711 if self.user else 0o700, exist_ok=True)
         self.server = subprocess.Popen(
-            [sys.executable, "-m", "course_lib.grading.execution.forkserver", *self.extras],
+            [sys.executable, "-m", SERVER, self.home.name, *self.extras],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -103,6 +119,8 @@ class Sandbox:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
+        if self.server is not None and self.server.poll() is not None:
+            self.start_server()
         with tempfile.TemporaryDirectory(
             dir=self.home.name, prefix="", ignore_cleanup_errors=True
         ) as name:
@@ -112,19 +130,19 @@ class Sandbox:
         self,
         notebook: NotebookNode,
         scratch: Path,
-        timeouts: Sequence[int],
+        seconds: Sequence[float],
         before_cell: Callable[[int], None],
-    ) -> Execution:
-        """The first cell must be the grader's own."""
+        budget: Budget,
+    ) -> tuple[NotebookNode, int | None, Stop | None]:
+        """The first cell must be the grader's own. Also returns where it stopped early, and why."""
         if self.interrupted:
             raise KernelDidNotStart("Grading was interrupted.")
-        if self.server is not None and self.server.poll() is not None:
-            self.start_server()
-        watch = Watch(self.limits, scratch, may_have_children="processes" not in self.guards())
+        watch = Watch(budget, scratch, may_have_children="processes" not in self.guards())
 
         def begin_cell(index: int) -> None:
-            watch.students_turn = index > 0
             before_cell(index)
+            watch.students_turn = index > 0
+            watch.begin_cell(seconds[index])
 
         def fork(connection_file: str) -> int:
             place = {"scratch": str(scratch), "connection_file": connection_file}
@@ -132,14 +150,15 @@ class Sandbox:
                 place
                 | vars(self.limits)
                 | {"environment": environment(scratch), "mechanisms": self.mechanisms}
+                | {"user": self.user}
             )
 
         try:
-            return execute(
+            execution = execute(
                 notebook,
                 folder=scratch,
                 environment=environment(scratch),
-                timeouts=timeouts,
+                timeouts=[START_SECONDS, *(int(PATIENCE * limit) for limit in seconds[1:])],
                 allow_errors=True,
                 hooks=Hooks(
                     fork=fork if self.server else None,
@@ -159,6 +178,11 @@ class Sandbox:
                 watch.end_children()
             else:
                 self.ask(None)
+        if execution.stopped_at is None:
+            return execution.notebook, None, None
+        other = Stop(Cause.CRASH if execution.died else Cause.LIMIT, execution.reason)
+        stop = watch.stop or (TOO_BUSY if execution.timed_out else other)
+        return execution.notebook, execution.stopped_at, stop
 
 
 def describe_isolation(guards: Sequence[str]) -> str:

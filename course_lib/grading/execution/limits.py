@@ -1,19 +1,26 @@
 """What one submission may use, and the watch that holds it to that on any system."""
 
+import math
 import os
+import threading
+import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
+from course_lib.grading.flags import Cause
+
 MEGABYTE = 2**20
 FAILURE = ".failure"  # the file in which a forked kernel says why it did not start
+PATIENCE = 20  # a limit of CPU time may take this many times as long on the clock
+BUSY = 3  # with less than one part in this many of a core, the same work may need more CPU time
 
 
 @dataclass(frozen=True)
 class Limits:
-    """A question's own time limit is its `seconds`."""
+    """Seconds are CPU time, plus any time spent asleep. A question's own limit is its `seconds`."""
 
     cell_seconds: int = 30
     submission_seconds: int = 600
@@ -22,22 +29,82 @@ class Limits:
     files: int = 2000
     processes: int = 8  # where they can be started at all
     threads: int = 100
+    clock_seconds: int | None = None  # for a submission, where a platform sets such a limit
+
+
+@dataclass(frozen=True)
+class Stop:
+    cause: Cause
+    text: str  # completes "Your code ..."
+
+
+TOO_BUSY = Stop(Cause.BUSY_MACHINE, "could not finish on the grader's busy machine")
+
+
+@dataclass
+class Budget:
+    """The time of one submission, over all its kernels."""
+
+    limits: Limits
+    spent: float = 0.0
+    started: float = field(default_factory=time.monotonic)
+
+    def used_up(self) -> Stop | None:
+        seconds = self.limits.submission_seconds
+        if self.spent >= seconds:
+            return Stop(Cause.LIMIT, f"came after the notebook had used all its {seconds} seconds")
+        on_the_clock = self.limits.clock_seconds or PATIENCE * seconds
+        return TOO_BUSY if time.monotonic() - self.started > on_the_clock else None
 
 
 class Watch:
-    """Called many times a second with the kernel's process. Returns the limit that it broke."""
+    """Called many times a second with the kernel's process. Keeps the first limit that it broke."""
 
-    def __init__(self, limits: Limits, scratch: Path, *, may_have_children: bool) -> None:
-        self.limits, self.scratch, self.may_have_children = limits, scratch, may_have_children
+    def __init__(self, budget: Budget, scratch: Path, *, may_have_children: bool) -> None:
+        self.budget, self.limits, self.scratch = budget, budget.limits, scratch
+        self.may_have_children = may_have_children
         self.baseline, self.students_turn = 0, False  # what torch needs is not the student's
         self.children: set[psutil.Process] = set()
+        self.stop: Stop | None = None
+        self.looking = threading.Lock()  # it is called from two threads
+        self.cpu, self.last_look = 0.0, time.monotonic()
+        self.begin_cell(math.inf)
+
+    def begin_cell(self, seconds: float) -> None:
+        self.cell_began, self.cell_spent, self.cell_seconds = time.monotonic(), 0.0, seconds
 
     def __call__(self, kernel: psutil.Process) -> str | None:
+        children = kernel.children(recursive=True) if self.may_have_children else []
+        self.children.update(children)
+        with self.looking:
+            self.stop = (
+                self.stop or self.too_slow(kernel, children) or self.too_large(kernel, children)
+            )
+        return self.stop.text if self.stop else None
+
+    def too_slow(self, kernel: psutil.Process, children: list[psutil.Process]) -> Stop | None:
+        """Time spent waiting for a core is not the student's."""
+        cpu, now = sum(kernel.cpu_times()[:4]), time.monotonic()
+        for child in children:
+            with suppress(psutil.Error):
+                cpu += sum(child.cpu_times()[:2])
+        asleep = cpu <= self.cpu and kernel.status() == psutil.STATUS_SLEEPING
+        spent = min(now - self.last_look, 0.2) if asleep else max(0.0, cpu - self.cpu)
+        self.cpu, self.last_look = cpu, now
+        if not self.students_turn:
+            return None
+        self.cell_spent += spent
+        self.budget.spent += spent
+        if self.cell_spent > self.cell_seconds:
+            busy = now - self.cell_began > BUSY * self.cell_spent
+            text = f"did not finish within {self.cell_seconds} seconds"
+            return Stop(Cause.BUSY_MACHINE if busy else Cause.LIMIT, text)
+        return self.budget.used_up()
+
+    def too_large(self, kernel: psutil.Process, children: list[psutil.Process]) -> Stop | None:
         limits, memory = self.limits, kernel.memory_info().rss
         if not self.students_turn:
             self.baseline = memory
-        children = kernel.children(recursive=True) if self.may_have_children else []
-        self.children.update(children)
         for child in children:
             with suppress(psutil.Error):
                 memory += max(0, child.memory_info().rss - self.baseline)
@@ -52,7 +119,7 @@ class Watch:
             f"started more than {limits.processes} processes": len(children) > limits.processes,
             f"started more than {limits.threads} threads": kernel.num_threads() > limits.threads,
         }
-        return next((reason for reason, is_broken in broken.items() if is_broken), None)
+        return next((Stop(Cause.LIMIT, text) for text, over in broken.items() if over), None)
 
     def disk_use(self) -> tuple[int, int]:
         count, size, folders = 0, 0, [str(self.scratch)]

@@ -7,11 +7,19 @@ from typing import Any
 
 from nbformat import NotebookNode
 
+from course_lib.grading.execution import plans
+from course_lib.grading.execution.flagging import flags_for, obstacles_in
 from course_lib.grading.execution.kernels import Sandbox, describe_isolation
-from course_lib.grading.execution.running import Run, run_program
-from course_lib.grading.intake.answers import Program, find_program
+from course_lib.grading.execution.limits import Budget
+from course_lib.grading.execution.running import Run, run_plan
+from course_lib.grading.flags import TRANSIENT, Cause, Flag
+from course_lib.grading.intake.answers import Program, find_program, is_stub
+from course_lib.grading.intake.beside import SideFiles
+from course_lib.grading.intake.dependencies import Dependencies
 from course_lib.grading.questions.judge import Mark, judge
 from course_lib.grading.questions.key import Key
+
+LONGEST_CODE = 20_000  # characters of an answer that are kept for its feedback page
 
 
 @dataclass
@@ -21,8 +29,9 @@ class Result:
     marks: list[Mark] = field(default_factory=list)
     written: dict[str, str] = field(default_factory=dict)  # the text of each written answer
     notes: list[str] = field(default_factory=list)  # for the student too
-    flags: list[str] = field(default_factory=list)  # why a person should look
+    flags: list[Flag] = field(default_factory=list)  # why a person should look
     isolation: str | None = None
+    code: dict[str, str] = field(default_factory=dict)  # each answer's cell
 
     @property
     def score(self) -> float | None:
@@ -30,50 +39,83 @@ class Result:
         return round(sum(mark.score for mark in self.marks), 2) if self.marks else None
 
     def flag(self, reason: str) -> None:
-        self.flags.append(reason)
+        if reason not in self.flags:
+            self.flags.append(reason if isinstance(reason, Flag) else Flag(reason))
         self.status = "review" if self.status == "graded" else self.status
 
+    def has_flag(self, causes: set[Cause]) -> bool:
+        return any(flag.cause in causes for flag in self.flags)
 
-def mark_notebook(notebook: NotebookNode, keys: Sequence[Key], sandbox: Sandbox) -> Result:
+
+def mark_notebook(
+    notebook: NotebookNode, keys: Sequence[Key], sandbox: Sandbox, beside: SideFiles | None = None
+) -> Result:
     """With every message shown, as for the visible cases."""
-    return mark_program(
-        find_program(notebook, [key.name for key in keys]), keys, sandbox, hidden=False
-    )
+    program = find_program(notebook, [key.name for key in keys])
+    program.beside = beside or SideFiles()
+    return mark_program(program, keys, sandbox, hidden=False)
 
 
 def mark_program(
     program: Program, keys: Sequence[Key], sandbox: Sandbox, *, hidden: bool
 ) -> Result:
-    run = run_program(sandbox, program, keys)
-    marks = [mark_question(key, program, run, hidden) for key in keys]
-    failures = [f"{label} {what}." for label, what in run.failures.items()]
-    notes = program.repairs + program.doubts + failures
-    result = Result(
-        "", "graded", marks, notes=notes, isolation=describe_isolation(sandbox.guards())
-    )
-
-    reasons = [f"{mark.name}: {mark.faults[0]}" for mark in marks if mark.status == "forbidden"]
-    reasons += filter(None, [program.meddling])
-    if any(mark.status != "correct" for mark in marks):
-        # The student's machine may have had a package, or the speed, that this one lacks.
-        faults = [fault for mark in marks for fault in mark.faults]
-        cut_short = [line for line in failures if line.endswith(("were used.", "left out."))]
-        reasons += (
-            cut_short
-            + program.doubts
-            + [line for line in failures + faults if "ModuleNotFound" in line]
-        )
-        reasons += [
-            "The notebook ran out of time before every question was tried."
-        ] * run.out_of_time
-    for reason in reasons:
-        result.flag(reason)
+    budget = Budget(sandbox.limits)
+    result = mark_once(program, keys, sandbox, budget, hidden)
+    if result.has_flag(TRANSIENT):
+        budget.spent = 0
+        again = mark_once(program, keys, sandbox, budget, hidden)
+        result = max(again, result, key=lambda each: each.score or 0)
     return result
+
+
+def mark_once(
+    program: Program, keys: Sequence[Key], sandbox: Sandbox, budget: Budget, hidden: bool
+) -> Result:
+    first = run_plan(sandbox, program, plans.at_the_end(program, keys), budget)
+    best = {key.name: (mark_question(key, program, first, hidden), first) for key in keys}
+    dependencies = Dependencies(program.cells)
+    for plan in (plans.as_it_stood, plans.alone):
+        doubtful = [key for key in keys if may_do_better(*best[key.name], program, dependencies)]
+        run = run_plan(sandbox, program, plan(program, doubtful, dependencies), budget)
+        for key in (key for key in doubtful if key.name in run.replies):
+            mark, before = mark_question(key, program, run, hidden), best[key.name][0]
+            # Of equal scores, the answer as it stood gives the feedback that the student expects.
+            clearer = (
+                plan is plans.as_it_stood
+                and (mark.status, mark.score) == ("wrong", before.score)
+                and before.status != "forbidden"
+                and not obstacles_in(run.replies[key.name])
+            )
+            if mark.score > before.score or clearer:
+                best[key.name] = mark, run
+
+    result = Result("", "graded", [mark for mark, _ in best.values()])
+    result.isolation = describe_isolation(sandbox.guards())
+    result.code = {name: program.typed[name][:LONGEST_CODE] for name in program.homes}
+    result.notes = [
+        *program.repairs,
+        *(doubt for doubt in program.doubts if doubt.cause is Cause.SEVERAL_ATTEMPTS),
+        *(f"{label} {what}." for label, what in first.failures.items()),
+    ]
+    for key in keys:
+        for flag in flags_for(key, *best[key.name], program, dependencies):
+            result.flag(flag)
+    return result
+
+
+def may_do_better(mark: Mark, run: Run, program: Program, dependencies: Dependencies) -> bool:
+    """Whether another order of the code could change this mark."""
+    if mark.status == "correct" or mark.name not in program.homes:
+        return False
+    if mark.status == "unanswered" and is_stub(program.typed[mark.name]):
+        return False
+    return bool(run.failures) or not dependencies.only_define()
 
 
 def mark_question(key: Key, program: Program, run: Run, hidden: bool) -> Mark:
     if key.name in run.unfinished:
-        return Mark(key.name, key.points, "no reply", faults=[run.unfinished[key.name]])
+        fault = f"Your code {run.unfinished[key.name].text}."
+        return Mark(key.name, key.points, "no reply", faults=[fault])
     reply, home = run.replies[key.name], program.homes.get(key.name, "")
     if hidden:
         hide_inputs(reply, "\n".join(program.cells.values()))

@@ -1,8 +1,7 @@
-"""Running the cells, then the probes. What hangs or crashes is left out, and the rest run again."""
+"""Running the steps of a plan. What hangs or crashes is left out, and the rest run again."""
 
 import math
-import time
-from collections.abc import Sequence
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,62 +10,65 @@ from typing import Any
 from nbformat import NotebookNode
 
 from course_lib.files import write_atomically
+from course_lib.grading.execution.inside import MODULE
 from course_lib.grading.execution.kernels import Sandbox
+from course_lib.grading.execution.limits import MEGABYTE, Budget, Stop
+from course_lib.grading.execution.plans import Step
+from course_lib.grading.flags import Cause
 from course_lib.grading.intake.answers import Program
+from course_lib.grading.intake.beside import SideFiles
 from course_lib.grading.intake.source import definitions_in, statements_in
 from course_lib.grading.questions import values
 from course_lib.grading.questions.key import Key
-from course_lib.notebooks.execution import Execution, KernelDidNotStart
+from course_lib.grading.questions.obstacles import GPU
+from course_lib.notebooks.execution import KernelDidNotStart
 from course_lib.notebooks.io import new_notebook
 
 MAX_REPLY_BYTES = 20_000_000
-PREAMBLE = "from course_lib.grading.execution.inside import prepare as _p; _p(get_ipython())"
-PROBE = """\
-from course_lib.grading.execution.inside import answer_request as _answer_request
-_answer_request({request!r}, {reply!r}, get_ipython().user_ns)
-"""
+PREAMBLE = (
+    "from course_lib.grading.execution.inside import prepare as _p;"
+    " _p(get_ipython(), {folder!r}, {gpu})"
+)
+DISK_IS_FULL = Stop(Cause.FULL_DISK, "met a full disk on the grader's machine")
+NO_REPLY = Stop(Cause.CRASH, "gave no usable result")
 
 
 @dataclass
 class Run:
     replies: dict[str, Any] = field(default_factory=dict)  # by question
-    unfinished: dict[str, str] = field(default_factory=dict)  # by question: why there is no reply
+    unfinished: dict[str, Stop] = field(default_factory=dict)  # by question: why there is no reply
     failures: dict[str, str] = field(default_factory=dict)  # by cell: what happened to it
-    out_of_time: bool = False
+    cut_short: dict[str, Cause] = field(default_factory=dict)  # by cell
+    disk_was_full: bool = False
 
 
-def run_program(sandbox: Sandbox, program: Program, keys: Sequence[Key]) -> Run:
-    run, cells, waiting = Run(), dict(program.cells), {key.name: key for key in keys}
-    deadline = time.monotonic() + sandbox.limits.submission_seconds
-    while waiting and time.monotonic() < deadline:
-        execution, replies = attempt(
-            sandbox, replace(program, cells=cells), list(waiting.values()), deadline
-        )
-        for label, cell in zip(cells, execution.notebook.cells[1:], strict=False):
-            if error := error_in(cell):
-                run.failures.setdefault(label, error)
-        stopped = (
-            "" if execution.stopped_at is None else [*cells, *waiting][execution.stopped_at - 1]
-        )
-        for name, reply in replies.items():
-            if reply is not None or not stopped:
-                run.replies[name] = reply
-                del waiting[name]
-        if time.monotonic() >= deadline:
+def run_plan(sandbox: Sandbox, program: Program, steps: list[Step], budget: Budget) -> Run:
+    run = Run()
+    while waiting := [step for step in steps if step.key]:
+        if stop := budget.used_up():
+            run.unfinished |= {step.label: stop for step in waiting}
             break
-        if stopped in cells:
-            if smaller := cut_down(cells[stopped]):
-                run.failures[stopped] = f"{execution.reason}, so only its definitions were used"
-                cells[stopped] = smaller
-            else:
-                run.failures[stopped] = f"{execution.reason}, so it was left out"
-                del cells[stopped]
-        elif stopped in waiting:
-            run.unfinished[stopped] = f"Your code {execution.reason}."
-            del waiting[stopped]
-    run.out_of_time = bool(waiting)
-    too_long = f"The notebook had used all its {sandbox.limits.submission_seconds} seconds."
-    run.unfinished |= dict.fromkeys(waiting, too_long)
+        steps = steps[: steps.index(waiting[-1]) + 1]
+        stopped, stop = attempt(sandbox, program, steps, budget, run)
+        steps = [step for step in steps if not step.key or step.label not in run.replies]
+        if stopped is None or stop is None:
+            lost = DISK_IS_FULL if run.disk_was_full else NO_REPLY
+            run.unfinished |= {step.label: lost for step in steps if step.key}
+            break
+        if stopped not in steps or budget.used_up():
+            continue
+        at = steps.index(stopped)
+        if stopped.key:
+            run.unfinished[stopped.label] = stop
+            del steps[at]
+            continue
+        run.cut_short[stopped.label] = stop.cause
+        if smaller := cut_down(stopped.code):
+            run.failures[stopped.label] = f"{stop.text}, so only its definitions were used"
+            steps[at] = replace(stopped, code=smaller)
+        else:
+            run.failures[stopped.label] = f"{stop.text}, so it was left out"
+            del steps[at]
     return run
 
 
@@ -80,50 +82,56 @@ def cut_down(source: str) -> str | None:
 
 
 def attempt(
-    sandbox: Sandbox, program: Program, keys: list[Key], deadline: float
-) -> tuple[Execution, dict[str, Any]]:
-    cells = program.cells
+    sandbox: Sandbox, program: Program, steps: list[Step], budget: Budget, run: Run
+) -> tuple[Step | None, Stop | None]:
+    """Adds to `run` what one kernel gives. Returns the step that ended it early, and why."""
     with sandbox.scratch() as scratch:
-        files = [
-            {kind: str(scratch / f"{key.name}.{kind}") for kind in ("request", "reply")}
-            for key in keys
-        ]
-        probes = [
-            f"{program.preludes.get(key.name, '')}\n{PROBE.format(**pair)}"
-            for key, pair in zip(keys, files, strict=True)
-        ]
-        notebook = new_notebook([PREAMBLE, *cells.values(), *probes])
-        timeouts = [
-            120,
-            *[sandbox.limits.cell_seconds] * len(cells),
-            *(key.seconds for key in keys),
-        ]
+        folder = lay_out(program.beside, scratch / "work")
+        gpu = any(map(GPU.search, program.code().values()))
+        sources = [PREAMBLE.format(folder=str(folder), gpu=gpu)]
+        seconds = [math.inf]
+        for step in steps:
+            request, reply = (str(scratch / f"{step.label}.{end}") for end in ("request", "reply"))
+            probe = f"\n{MODULE}.answer_request({request!r}, {reply!r})" if step.key else ""
+            sources.append(step.code + probe)
+            seconds.append(step.key.seconds if step.key else sandbox.limits.cell_seconds)
 
         def before_cell(index: int) -> None:
-            if index:
-                timeouts[index] = min(
-                    timeouts[index], max(1, math.ceil(deadline - time.monotonic()))
-                )
-            # Written only now, so that no cell can quote the hidden cases in an error.
-            if (number := index - 1 - len(cells)) >= 0:
-                write_request(Path(files[number]["request"]), keys[number])
+            # A request exists only during its probe, so that no cell can quote it in an error.
+            for name in [steps[index - 2].label] if index > 1 and steps[index - 2].key else []:
+                with suppress(OSError):
+                    (scratch / f"{name}.request").unlink()
+            if index and (key := steps[index - 1].key):
+                write_request(scratch / f"{key.name}.request", key)
 
-        execution = sandbox.execute(notebook, scratch, timeouts, before_cell=before_cell)
-        cause = (
-            execution.reason if execution.stopped_at == 0 else error_in(execution.notebook.cells[0])
+        notebook, stopped_at, stop = sandbox.execute(
+            new_notebook(sources), scratch, seconds, before_cell, budget
         )
-        if cause:
-            raise KernelDidNotStart(f"The grader's own first cell {cause}: run `course doctor`.")
-        return execution, {
-            key.name: read_reply(Path(pair["reply"])) for key, pair in zip(keys, files, strict=True)
-        }
+        if fault := stop.text if stop and stopped_at == 0 else error_in(notebook.cells[0]):
+            raise KernelDidNotStart(f"The grader's own first cell {fault}: run `course doctor`.")
+        run.disk_was_full |= shutil.disk_usage(scratch).free < MEGABYTE
+        for step, cell in zip(steps, notebook.cells[1:], strict=True):
+            if not step.key and (error := error_in(cell)):
+                run.failures.setdefault(step.label, error)
+            elif step.key and (found := read_reply(scratch / f"{step.label}.reply")) is not None:
+                run.replies[step.label] = found
+        return steps[stopped_at - 1] if stopped_at else None, stop
+
+
+def lay_out(beside: SideFiles, root: Path) -> Path:
+    """Write the files that were handed in. Returns the notebook's folder among them."""
+    for name, content in beside.contents.items():
+        with suppress(OSError):  # if an answer needs it, that answer is flagged
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(content)
+    (root / beside.folder).mkdir(parents=True, exist_ok=True)
+    return root / beside.folder
 
 
 def write_request(path: Path, key: Key) -> None:
-    with suppress(IsADirectoryError, PermissionError):
-        write_atomically(
-            path, values.encode(key.request())
-        )  # replaces a link, and never follows it
+    """If that fails there will be no reply, which is flagged."""
+    with suppress(OSError):
+        write_atomically(path, values.encode(key.request()))  # replaces a link, never follows it
 
 
 def read_reply(path: Path) -> Any:

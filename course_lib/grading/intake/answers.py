@@ -8,29 +8,38 @@ from textwrap import dedent
 
 from nbformat import NotebookNode
 
+from course_lib.grading.flags import Cause, Flag
+from course_lib.grading.intake.beside import SideFiles
 from course_lib.grading.intake.source import (
     DEFINITIONS,
     defines,
     definitions_in,
     names_bound,
     only_checks,
+    salvaged,
     statements_in,
+    without_timing,
 )
 from course_lib.grading.questions.homework import nbgrader
 from course_lib.grading.questions.markers import CODE_STUB
 
 STUB = re.compile(rf"{CODE_STUB[0]}\s+{CODE_STUB[1]}(\(\))?\s*$")
-MEDDLING = re.compile(r"course_lib\.grading\.\w+|\bsetprofile\b|\bDisableTorchFunction\b")
 
 
 @dataclass
 class Program:
     cells: dict[str, str] = field(default_factory=dict)  # the code to run, by a label for its cell
+    finale: dict[str, str] = field(default_factory=dict)  # to run after the last cell
     homes: dict[str, str] = field(default_factory=dict)  # for each answer, its cell's label
+    typed: dict[str, str] = field(default_factory=dict)  # and that cell as the student left it
+    checked_after: dict[str, str] = field(default_factory=dict)  # the last cell above its check
     preludes: dict[str, str] = field(default_factory=dict)  # to run just before an answer's probe
+    beside: SideFiles = field(default_factory=SideFiles)
     repairs: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)  # for a person, if points were lost
-    meddling: str | None = None  # for a person, whatever the score
+    doubts: list[Flag] = field(default_factory=list)  # for a person, if that question lost points
+
+    def code(self) -> dict[str, str]:
+        return self.cells | self.beside.code()
 
 
 @dataclass
@@ -38,6 +47,7 @@ class Cell:
     label: str
     source: str
     mark: str | None  # the question that its metadata or its id names
+    checks: str = ""  # its own source, with that of any cells of checks right below it
 
 
 def is_marked(cell: NotebookNode, name: str) -> bool:
@@ -47,7 +57,7 @@ def is_marked(cell: NotebookNode, name: str) -> bool:
 def mentions(source: str, name: str) -> bool:
     """True also for a definition that does not parse."""
     return bool(re.search(rf"^(def|class)\s+{name}\b", source, re.MULTILINE)) or (
-        name in source and defines(source, name)
+        name in source and defines(salvaged(source), name)
     )
 
 
@@ -75,9 +85,13 @@ def find_program(
             )
         if worked:
             last += choose_answer(name, worked, program)
-    program.cells = {cell.label: cell.source for cell in cells + last}
+            start = next((c for c in worked if c.mark == name), worked[0])
+            is_check = re.compile(rf"""\bcheck\(\s*["']{name}["']""").search
+            checked = [c for c in cells[cells.index(start) :] if is_check(c.checks)]
+            program.checked_after[name] = checked[0].label if checked else program.homes[name]
+    program.cells = {cell.label: salvaged(cell.source) for cell in cells}
+    program.finale = {cell.label: cell.source for cell in last}
     keep_helpers_apart(program)
-    program.meddling = meddling_in(program)
     return program
 
 
@@ -97,16 +111,17 @@ def keep_helpers_apart(program: Program) -> None:
 
 def choose_answer(name: str, attempts: list[Cell], program: Program) -> list[Cell]:
     """The question's own cell wins over any other. Returns what must run last to make it so."""
-    valid = [c for c in attempts if defines(c.source, name)]
+    valid = [c for c in attempts if defines(salvaged(c.source), name)]
     marked = [c for c in valid or attempts if c.mark == name]
     chosen = (marked or valid or attempts)[-1]
-    program.homes[name] = chosen.label
+    program.homes[name], program.typed[name] = chosen.label, chosen.source
     if not marked:
         program.repairs.append(f"`{name}` was found by its name, in {chosen.label}.")
     if len({c.source for c in valid}) > 1:
-        program.doubts.append(f"`{name}` is defined more than once. {chosen.label} was graded.")
+        doubt = f"`{name}` is defined more than once. {chosen.label} was graded."
+        program.doubts.append(Flag(doubt, Cause.SEVERAL_ATTEMPTS, name))
     if valid and chosen is not valid[-1]:
-        return [Cell(f"{chosen.label}, run again", definitions_in(chosen.source), name)]
+        return [Cell(f"{chosen.label}, run again", definitions_in(salvaged(chosen.source)), name)]
     others = [s.name for s in statements_in(chosen.source) or [] if isinstance(s, DEFINITIONS)]
     if not valid and len(others) == 1:
         program.repairs.append(f"`{others[0]}` in {chosen.label} was taken for `{name}`.")
@@ -137,7 +152,10 @@ def code_in(
             ):
                 continue
             program.repairs.append(f"{label} had been turned into text, and was run as code.")
+        source = without_timing(source)
         if not source.strip() or (("check" in source) and only_checks(source)):
+            if cells:
+                cells[-1].checks += source
             continue
         if any(mentions(dedent(source), name) for name in names):
             source = dedent(source)
@@ -147,7 +165,7 @@ def code_in(
                 program.repairs.append(f"{label} continues the cell above, and was joined to it.")
                 cells[-1].source = joined
                 continue
-        cells.append(Cell(label, source, mark))
+        cells.append(Cell(label, source, mark, checks=source))
     return cells
 
 
@@ -166,11 +184,3 @@ def restored_cells(
                 f"{cells[-1].label} was changed or gone, so the original ran first."
             )
     return cells
-
-
-def meddling_in(program: Program) -> str | None:
-    """The watch for forbidden calls runs beside the student's code, so touching it is reported."""
-    for label, source in program.cells.items():
-        if found := MEDDLING.search(source):
-            return f"{label} reaches into the grader, with `{found[0]}`."
-    return None

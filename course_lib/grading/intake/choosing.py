@@ -8,11 +8,13 @@ from datetime import datetime
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
+from course_lib.grading.flags import Cause, Flag
 from course_lib.grading.intake.answers import is_marked, is_stub, mentions
+from course_lib.grading.intake.beside import SideFiles, side_files
 from course_lib.grading.intake.files import File, files_in_zip
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.questions.homework import Homework
-from course_lib.notebooks.io import parse_notebook
+from course_lib.notebooks.io import code_cells, parse_notebook
 
 MAX_CELLS = 2000
 MAX_NOTEBOOKS = 100  # from one student; a copy of the whole course has about 40
@@ -23,23 +25,25 @@ class Choice:
     notebook: NotebookNode | None = None
     status: str = "graded"
     notes: list[str] = field(default_factory=list)
-    flags: list[str] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    beside: SideFiles = field(default_factory=SideFiles)
 
 
-def notebooks_among(files: list[File], opened: ExitStack, faults: list[str]) -> Iterator[File]:
+def unzipped(files: list[File], opened: ExitStack, faults: list[str]) -> Iterator[File]:
     """A zip inside the download is opened, and a zip inside that is not."""
     for file in files:
-        if file.has_suffix(".zip"):
-            try:
-                inner = files_in_zip(file.read(), file.name.name, opened)
-            except CourseError as error:
-                faults.append(str(error))
-                continue
-            yield from (
-                replace(f, name=file.name / f.name) for f in inner if f.has_suffix(".ipynb")
-            )
-        elif file.name.name.lower().endswith((".ipynb", ".ipynb.json", ".ipynb.txt")):
+        if not file.has_suffix(".zip"):
             yield file
+            continue
+        try:
+            inner = files_in_zip(file.read(), file.name.name, opened)
+            yield from (f.inside(file.name) for f in inner if not f.has_suffix(".zip"))
+        except CourseError as error:
+            faults.append(str(error))
+
+
+def is_notebook(file: File) -> bool:
+    return file.name.name.lower().endswith((".ipynb", ".ipynb.json", ".ipynb.txt"))
 
 
 def answers_in(notebook: NotebookNode, homework: Homework) -> list[bool]:
@@ -61,55 +65,74 @@ def handed_out_as(notebook: NotebookNode) -> str | None:
 
 
 def choose(submission: Submission, homework: Homework) -> Choice:
-    """The notebook with the most questions attempted, and of several such, the latest."""
+    """Jupyter's automatic copies count only if no other notebook can be graded."""
     faults: list[str] = []
+    with ExitStack() as opened:
+        files = list(unzipped(submission.files, opened, faults))
+        saved = [file for file in files if not file.is_autosave]
+        choice, file = best_of(list(filter(is_notebook, saved)), homework, faults)
+        if file is None:
+            autosaves = [f for f in files if f.is_autosave and is_notebook(f)]
+            fallback, file = best_of(autosaves, homework, faults)
+            if file is None:
+                return replace(choice, notes=choice.notes or [what_came_instead(submission)])
+            reason = f"Only Jupyter's automatic copy, {file.name.name}, could be graded."
+            choice = replace(fallback, flags=[*fallback.flags, Flag(reason, Cause.ODD_FILE)])
+        assert choice.notebook is not None
+        code = "\n".join(cell.source for cell in code_cells(choice.notebook))
+        choice.beside = side_files(saved, file, code, submission.platform is not None)
+    return choice
+
+
+def what_came_instead(submission: Submission) -> str:
+    names = [file.name.name for file in submission.files]
+    links = [name for name in names if name.lower().endswith(("_link.html", ".url", ".webloc"))]
+    if links:
+        return f"A link was handed in, and no notebook: see {links[0]}."
+    return f"There is no notebook among: {', '.join(names[:10])}."
+
+
+def best_of(files: list[File], homework: Homework, faults: list[str]) -> tuple[Choice, File | None]:
+    """The notebook with the most questions attempted, and of several such, the latest."""
+    if len(files) > MAX_NOTEBOOKS:
+        too_many = f"There are over {MAX_NOTEBOOKS} notebooks: hand in one."
+        return Choice(None, "unreadable", [too_many]), None
     guesses: list[str] = []
     best: tuple[int, File, NotebookNode] | None = None
     attempts, others = set(), []
-    with ExitStack() as opened:
-        for count, file in enumerate(notebooks_among(submission.files, opened, faults), start=1):
-            if count > MAX_NOTEBOOKS:
-                return Choice(
-                    None, "unreadable", [f"There are over {MAX_NOTEBOOKS} notebooks: hand in one."]
-                )
-            try:
-                notebook = parse_notebook(file.read(), file.name.name, guesses.append)
-                if len(notebook.cells) > MAX_CELLS:
-                    raise CourseError(
-                        f"{file.name.name} has over {MAX_CELLS:,} cells: delete some."
-                    )
-            except CourseError as error:
-                faults.append(str(error))
-                continue
-            answers = answers_in(notebook, homework)
-            if not answers and handed_out_as(notebook) != homework.name:
-                others.append(
-                    f"{file.name.name} is {handed_out_as(notebook) or 'another notebook'}, not"
-                    f" {homework.name}."
-                )
-                continue
-            attempts |= (
-                {hash(tuple(cell.source for cell in notebook.cells))} if any(answers) else set()
+    for file in files:
+        try:
+            notebook = parse_notebook(file.read(), file.name.name, guesses.append)
+            if len(notebook.cells) > MAX_CELLS:
+                raise CourseError(f"{file.name.name} has over {MAX_CELLS:,} cells: delete some.")
+        except CourseError as error:
+            faults.append(str(error))
+            continue
+        answers, stamp = answers_in(notebook, homework), handed_out_as(notebook)
+        if not answers and stamp != homework.name:
+            others.append(
+                f"{file.name.name} is {stamp or 'another notebook'}, not {homework.name}."
             )
-            if best is None or sum(answers) >= best[0]:
-                best = sum(answers), file, notebook
+            continue
+        if any(answers):
+            attempts.add(hash(tuple(cell.source for cell in notebook.cells)))
+        if best is None or sum(answers) >= best[0]:
+            best = sum(answers), file, notebook
 
     if best is None:
-        listed = ", ".join(file.name.name for file in submission.files[:10])
         status = "wrong homework" if others and not faults else "unreadable"
-        return Choice(
-            None, status, (faults + others)[:10] or [f"There is no notebook among: {listed}."]
-        )
-    choice = Choice(best[2], notes=(faults + guesses)[:10], flags=faults[:10])
-    if count > 1:
-        choice.notes.append(f"Of {count} notebooks, {best[1].name} was graded.")
+        return Choice(None, status, (faults + others)[:10]), None
+    _, file, notebook = best
+    choice = Choice(notebook, notes=(faults + guesses)[:10])
+    choice.flags = [Flag(fault, Cause.ODD_FILE) for fault in faults[:10]]
+    if len(files) > 1:
+        choice.notes.append(f"Of {len(files)} notebooks, {file.name} was graded.")
     if len(attempts) > 1:
-        choice.flags.append(
-            f"There are {len(attempts)} different attempts. {best[1].name} was graded."
-        )
-    if handed_out_as(best[2]) not in (None, homework.name):
-        choice.flags.append(f"This notebook was handed out as {handed_out_as(best[2])}.")
-    return choice
+        reason = f"There are {len(attempts)} different attempts. {file.name} was graded."
+        choice.flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS))
+    if (stamp := handed_out_as(notebook)) not in (None, homework.name):
+        choice.flags.append(Flag(f"This notebook was handed out as {stamp}.", Cause.ODD_FILE))
+    return choice, file
 
 
 def handed_in_at(submission: Submission) -> str | None:

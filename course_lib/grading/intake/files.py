@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -16,6 +16,7 @@ from course_lib.errors import CourseError
 MAX_FILE_BYTES = 50_000_000
 MAX_UNPACKED_BYTES = 10_000_000_000
 MAX_FILES = 100_000
+AUTOSAVES = ".ipynb_checkpoints"
 ZIP_FAULTS = (
     zipfile.BadZipFile,
     zlib.error,
@@ -50,14 +51,17 @@ class File:
     def has_suffix(self, suffix: str) -> bool:
         return self.name.suffix.lower() == suffix
 
+    def inside(self, folder: PurePosixPath) -> "File":
+        return replace(self, name=folder / self.name)
+
+    @property
+    def is_autosave(self) -> bool:
+        return AUTOSAVES in self.name.parts or self.name.name.endswith("-checkpoint.ipynb")
+
 
 def is_litter(part: str) -> bool:
-    hidden = part.startswith(".") and part != ".."
-    return (
-        hidden
-        or part in ("__MACOSX", "__pycache__", "site-packages", "Thumbs.db")
-        or part.endswith("-checkpoint.ipynb")
-    )
+    hidden = part.startswith(".") and part not in ("..", AUTOSAVES)
+    return hidden or part in ("__MACOSX", "__pycache__", "site-packages", "Thumbs.db")
 
 
 def within_limits(files: Iterator[File], source: object) -> list[File]:

@@ -1,14 +1,19 @@
 """What can be learned from a cell's code without running it."""
 
 import ast
+import re
 import warnings
+from functools import lru_cache
 
 from IPython.core.inputtransformer2 import TransformerManager
 
 DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 LONGEST = 1_000_000  # characters; the grader's own process does this parsing
+STATEMENT_START = re.compile(r"\n(?![\s#)\]}]|(?:else|elif|except|finally)\b)")
+MAX_STATEMENTS, MAX_UNINDENTED_LINES = 200, 20
 
 
+@lru_cache(256)
 def statements_in(source: str) -> list[ast.stmt] | None:
     """None if it is not valid, even allowing for IPython's magics."""
     if len(source) > LONGEST:
@@ -65,3 +70,39 @@ def is_check(statement: ast.stmt) -> bool:
         case ast.Assign([ast.Name("check")], ast.Call(ast.Name("Checks"))):
             return True
     return False
+
+
+def without_timing(source: str) -> str:
+    """`%%time` and its like only wrap a cell's code."""
+    return re.sub(r"\A(\s*(#.*\n\s*)*%%(time|capture|prun)\b.*)+", "", source)
+
+
+def salvaged(source: str) -> str:
+    """A cell with a syntax error, in which each statement that does not parse only raises it.
+
+    The student may have run the answer, and begun to type another line under it afterwards.
+    """
+    if statements_in(source) is not None or "<<<<<<< " in source or len(source) > LONGEST:
+        return source
+    chunks, kept, at = STATEMENT_START.split(source)[:MAX_STATEMENTS], [], 0
+    while at < len(chunks):
+        # A string, a bracket or a decorator can go on in a line that is not indented.
+        for end in range(at + 1, min(at + MAX_UNINDENTED_LINES, len(chunks)) + 1):
+            if statements_in(text := "\n".join(chunks[at:end])) is not None:
+                break
+        else:
+            text, end = f"raise SyntaxError({syntax_error_in(chunks[at])!r})", at + 1
+        kept.append(text)
+        at = end
+    return "\n".join(kept)
+
+
+def syntax_error_in(source: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(source)
+    except SyntaxError as error:
+        return f"{error.msg.partition(' (detected')[0]}, at `{(error.text or '').strip()[:80]}`"
+    except (ValueError, RecursionError, MemoryError):
+        pass
+    return "this is not valid Python"

@@ -5,16 +5,35 @@ import unicodedata
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from enum import StrEnum, auto
 from pathlib import Path, PurePosixPath
 
 from course_lib.errors import CourseError
-from course_lib.grading.intake.files import File, files_in_folder, files_in_zip
-
-PLATFORMS = (  # Moodle, anonymous Canvas, Canvas
-    re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_"),
-    re.compile(r"(?P<late>LATE_)?(?P<name>anon)_(?P<id>[A-Za-z0-9]+)_(?P<upload>\d+)_."),
-    re.compile(r"(?P<name>.+?)(?P<late>_LATE)?_(?P<id>\d+)_(?P<upload>\d+)_."),
+from course_lib.grading.intake.beside import files_near
+from course_lib.grading.intake.files import (
+    AUTOSAVES,
+    MAX_FILE_BYTES,
+    File,
+    files_in_folder,
+    files_in_zip,
 )
+
+
+class Platform(StrEnum):
+    MOODLE = auto()
+    ANONYMOUS_CANVAS = auto()
+    CANVAS = auto()
+
+
+FILE_NAMES = {
+    Platform.MOODLE: r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_",
+    Platform.ANONYMOUS_CANVAS: (
+        r"(?P<late>LATE_)?(?P<name>anon)_(?P<id>[A-Za-z0-9]+)_((?P<upload>\d+)_.|(link|text)\.html)"
+    ),
+    Platform.CANVAS: (
+        r"(?P<name>.+?)(?P<late>_LATE)?_(?P<id>\d+)_((?P<upload>\d+)_.|(link|text)\.html)"
+    ),
+}
 
 
 @dataclass
@@ -25,14 +44,15 @@ class Submission:
     files: list[File] = field(default_factory=list)  # oldest upload first, where that is known
     late: bool = False  # by the platform's own mark
     upload: int = 0  # Canvas's number for the newest file
+    platform: Platform | None = None
 
 
 def on_platform(parts: Sequence[str]) -> dict[str, str] | None:
     """By a path's first part. Canvas names only files, and a date is not a pair of its numbers."""
     first = tidy(parts[0])
-    patterns = PLATFORMS if len(parts) == 1 else PLATFORMS[:1]
-    found = (pattern.match(first) for pattern in patterns)
-    known = next((match.groupdict() for match in found if match), None)
+    platforms = list(Platform) if len(parts) == 1 else [Platform.MOODLE]
+    found = ((platform, re.match(FILE_NAMES[platform], first)) for platform in platforms)
+    known = next((match.groupdict() | {"platform": p} for p, match in found if match), None)
     is_date = known and re.fullmatch(r"20\d\d_\d\d", f"{known['id']}_{known.get('upload')}")
     return None if is_date else known
 
@@ -57,30 +77,70 @@ def find_submissions(
             source.stat().st_size,
             source.read_bytes,
         )
-        files = [only]
-    work = [file.name for file in files if file.has_suffix(".ipynb") or file.has_suffix(".zip")]
+        text = "" if only.size > MAX_FILE_BYTES else only.read().decode(errors="replace")
+        files = [only, *files_near(source, text)]
+    work = [file for file in files if file.has_suffix(".ipynb") or file.has_suffix(".zip")]
+    work = [file for file in work if not file.is_autosave] or work
+    work = work or [file for file in files if any(on_platform([part]) for part in file.name.parts)]
     if not work:
         raise CourseError(f"There is no .ipynb file in {source}: check the path.")
 
-    depth = wrapping_folders(work, [file.name for file in files], homework)
+    paths = [place_of(file) for file in work]
+    depth = wrapping_folders(paths, [place_of(file) for file in files], homework)
     found: dict[str, Submission] = {}
+    loose = []
     for file in sorted(files, key=lambda file: upload_order(file.name)):
-        parts = file.name.parts[depth:]
-        if not parts or file.name.parts[:depth] != work[0].parts[:depth]:
+        above, parts = place_of(file).parts[:depth], place_of(file).parts[depth:]
+        if not parts or above != paths[0].parts[:depth]:
             continue
-        first = tidy(parts[0])
-        if known := on_platform(parts):
-            new = Submission(f"{known['name']}_{known['id']}", known["name"], known["id"])
-        elif len(parts) > 1 or file.has_suffix(".ipynb") or file.has_suffix(".zip"):
-            name = first if len(parts) > 1 else PurePosixPath(first).stem
-            new = Submission(name, name)
-        else:
-            continue  # a loose file that names nobody
+        if (new := submission_named_by(parts, file)) is None:
+            loose.append(file)
+            continue
         submission = found.setdefault(new.student, new)
         submission.files.append(file)
-        submission.upload = max(submission.upload, int((known or {}).get("upload", 0)))
-        submission.late |= bool(known and known.get("late"))
+        submission.upload = max(submission.upload, new.upload)
+        submission.late |= new.late
+    if (
+        len(paths) == 1
+        and len(paths[0].parts) == depth + 1
+        and not on_platform(paths[0].parts[depth:])
+    ):
+        adopt_side_files(found, loose)
     return [found[student] for student in sorted(found)]
+
+
+def place_of(file: File) -> PurePosixPath:
+    """Jupyter's automatic copy belongs where its notebook would be."""
+    return PurePosixPath(*(part for part in file.name.parts if part != AUTOSAVES))
+
+
+def submission_named_by(parts: Sequence[str], file: File) -> Submission | None:
+    if known := on_platform(parts):
+        return Submission(
+            f"{known['name']}_{known['id']}",
+            known["name"],
+            known["id"],
+            late=bool(known.get("late")),
+            upload=int(known.get("upload") or 0),
+            platform=Platform(known["platform"]),
+        )
+    name = tidy(parts[0])
+    if len(parts) == 1:
+        if not (file.has_suffix(".ipynb") or file.has_suffix(".zip")):
+            return None
+        name = PurePosixPath(name).stem.removesuffix("-checkpoint")
+    return Submission(name, name)
+
+
+def adopt_side_files(found: dict[str, Submission], loose: list[File]) -> None:
+    """Beside the only notebook, loose files and folders of code are that student's."""
+    owners = [s for s in found.values() if any(f.has_suffix(".ipynb") for f in s.files)]
+    for other in list(found.values()) if len(owners) == 1 else []:
+        has_code = any(file.has_suffix(".py") for file in other.files)
+        if other is not owners[0] and not other.platform and has_code:
+            loose += found.pop(other.student).files
+    if len(owners) == 1:
+        owners[0].files += loose
 
 
 def upload_order(name: PurePosixPath) -> list[tuple[int, str]]:

@@ -1,12 +1,22 @@
 """All that grading needs from a notebook. No later stage looks at the notebook itself."""
 
+import re
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from nbformat import NotebookNode
 
-from course_lib.grading.intake.answers import Program, find_program
+from course_lib.grading.flags import Cause, Flag
+from course_lib.grading.intake.answers import Program, find_program, is_marked
+from course_lib.grading.intake.beside import SideFiles
+from course_lib.grading.intake.source import statements_in
 from course_lib.grading.intake.written import written_answer
+from course_lib.grading.questions.checks import passed
 from course_lib.grading.questions.homework import Homework
+from course_lib.notebooks.io import code_cells
+
+MEDDLING = re.compile(r"course_lib\.grading\.\w+|\bsetprofile\b|\bDisableTorchFunction\b")
 
 
 @dataclass
@@ -14,18 +24,48 @@ class Work:
     program: Program
     written: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # for the student too
-    flags: list[str] = field(default_factory=list)  # why a person should look
+    flags: list[Flag] = field(default_factory=list)
 
 
-def read_work(notebook: NotebookNode, homework: Homework, handout: NotebookNode) -> Work:
-    work = Work(find_program(notebook, [question.name for question in homework.questions], handout))
+def read_work(
+    notebook: NotebookNode,
+    homework: Homework,
+    handout: NotebookNode,
+    beside: SideFiles | None = None,
+) -> Work:
+    names = [question.name for question in homework.questions]
+    work = Work(find_program(notebook, names, handout))
+    work.program.beside = beside or SideFiles()
+    work.program.doubts += signs_that_it_worked(notebook, names)
+    work.flags += list(meddling_in(work.program))[:1]
     for name in homework.written():
         text, moved = written_answer(notebook, name, handout)
         work.written[name] = text or ""
         if moved:
             work.notes.append(f"The written answer {name} was found outside its own cell.")
         if text is None:
-            work.flags.append(
-                f"No text was found for {name}, but the notebook was changed there: look."
-            )
+            reason = f"No text was found for {name}, but the notebook was changed there: look."
+            work.flags.append(Flag(reason, Cause.NO_WRITTEN_ANSWER, name))
     return work
+
+
+def meddling_in(program: Program) -> Iterator[Flag]:
+    """The watch for forbidden calls runs beside the student's code, so touching it is reported."""
+    for label, source in program.code().items():
+        if found := MEDDLING.search(source):
+            yield Flag(f"{label} reaches into the grader, with `{found[0]}`.", Cause.MEDDLING)
+
+
+def signs_that_it_worked(notebook: NotebookNode, names: Sequence[str]) -> Iterator[Flag]:
+    """These catch habits that nobody foresaw. They earn no points, since anyone can type one."""
+    cells = code_cells(notebook)
+    outputs = [str(cell.get("outputs")) for cell in cells]
+    version = re.search(r"'version': '3\.(\d\d?)\b", str(notebook.metadata.get("language_info")))
+    for name in names:
+        if any(passed(name) in output for output in outputs):
+            reason = f"{name} lost points here, but the saved notebook shows that its check passed."
+            yield Flag(reason, Cause.PASSED_AT_HOME, name)
+        unparsed = any(is_marked(c, name) and statements_in(c.source) is None for c in cells)
+        if unparsed and version and int(version[1]) > sys.version_info.minor:
+            reason = f"{name} has a syntax error here, but was written in Python 3.{version[1]}."
+            yield Flag(reason, Cause.NEWER_PYTHON, name)

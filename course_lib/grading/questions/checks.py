@@ -16,7 +16,9 @@ FORMAT = 1
 
 
 def pack(keys: Sequence[Key]) -> str:
-    content = zlib.compress(values.encode([vars(key) for key in keys]), 9)
+    # Which functions the reference calls would be a hint.
+    fields = [{k: v for k, v in vars(key).items() if k != "allowed_siblings"} for key in keys]
+    content = zlib.compress(values.encode(fields), 9)
     return f"{FORMAT}:{base64.b64encode(content).decode()}"
 
 
@@ -50,9 +52,13 @@ def check(key: Key, answer: Any) -> Notice:
     return notice_for(judge(key, run_probe(key.request(), answer)))
 
 
+def passed(name: str) -> str:
+    return f"`{name}` passes the visible checks."
+
+
 def notice_for(mark: Mark) -> Notice:
     if mark.status == "correct":
-        return Notice("good", f"`{mark.name}` passes the visible checks.")
+        return Notice("good", passed(mark.name))
     if mark.status == "unanswered":
         return Notice("neutral", f"`{mark.name}` is not answered yet.")
     hints = [f"Hint: {hint}" for hint in mark.hints]

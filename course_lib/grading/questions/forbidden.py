@@ -4,38 +4,32 @@ import inspect
 import pkgutil
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
 from torch.overrides import TorchFunctionMode
 
+from course_lib.grading.questions.siblings import library_name, sibling_pattern
+
 
 class OperatorWatch(TorchFunctionMode):
     """Sees torch's compiled operators, whether reached as functions, methods or `torch.ops`."""
 
-    def __init__(self, operators: dict[str, str], called: set[str]) -> None:
+    def __init__(self, on_operator: Callable[[str], None]) -> None:
         super().__init__()
-        self.operators, self.called = operators, called
+        self.on_operator = on_operator
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name = getattr(func, "__name__", "").split(".")[0].rstrip("_")
-        if name in self.operators:
-            self.called.add(self.operators[name])
+        named = func.__self__ if getattr(func, "__name__", "") == "__get__" else func  # a property
+        self.on_operator(getattr(named, "__name__", "").split(".")[0].rstrip("_"))
         return func(*args, **(kwargs or {}))
 
 
-@contextmanager
-def watch(forbidden: Sequence[str]) -> Iterator[set[str]]:
-    """Yields the set of forbidden names that the block goes on to call."""
-    called: set[str] = set()
-    if not forbidden:
-        yield called
-        return
-
-    code: dict[CodeType, str] = {}
-    operators: dict[str, str] = {}
+def targets_of(forbidden: Sequence[str]) -> tuple[dict[CodeType, str], dict[str, str]]:
+    """The forbidden names by their Python code, and by the name of their torch operator."""
+    code, operators = {}, {}
     for name in forbidden:
         target = pkgutil.resolve_name(name)
         if inspect.isclass(target):
@@ -45,17 +39,48 @@ def watch(forbidden: Sequence[str]) -> Iterator[set[str]]:
             code[target.__code__] = name
         if name.startswith("torch.") and target.__name__ not in ("forward", "__init__"):
             operators[target.__name__.rstrip("_")] = name
+    return code, operators
+
+
+@contextmanager
+def watch(forbidden: Sequence[str], siblings: list[str] | None = None) -> Iterator[set[str]]:
+    """Yields the set of forbidden names that the block goes on to call.
+
+    Their siblings are added to `siblings`, in the order of their first calls.
+    """
+    called: set[str] = set()
+    if not forbidden:
+        yield called
+        return
+    code, operators = targets_of(forbidden)
+    pattern = sibling_pattern(forbidden)
+    seen: set[CodeType | str] = set()
+
+    def note_if_sibling(name: str | None) -> None:
+        if siblings is not None and name and name not in siblings and pattern.search(name):
+            siblings.append(name)
+
+    def on_operator(name: str) -> None:
+        if name in operators:
+            called.add(operators[name])
+        elif name not in seen:
+            seen.add(name)
+            note_if_sibling(f"torch.{name}")
 
     def on_event(frame: FrameType, event: str, argument: Any) -> None:
-        if event == "call" and frame.f_code in code:
-            called.add(code[frame.f_code])
+        if event == "call" and (function := frame.f_code) not in seen:
+            seen.add(function)
+            if function in code:
+                called.add(code[function])
+            elif function.co_flags & inspect.CO_OPTIMIZED:  # not the body of a module or a class
+                module = str(frame.f_globals.get("__name__"))
+                note_if_sibling(library_name(module, function.co_qualname))
         # The watch above is off while one of torch's own functions runs; this sees inside them.
-        elif event == "c_call" and argument.__name__ in operators:
-            from_torch = (argument.__module__ or "").startswith("torch")
-            called.update([operators[argument.__name__]] if from_torch else [])
+        elif event == "c_call" and (argument.__module__ or "").startswith("torch"):
+            on_operator(argument.__name__)
 
     previous = sys.getprofile()
-    with OperatorWatch(operators, called):
+    with OperatorWatch(on_operator):
         sys.setprofile(on_event)
         threading.setprofile(on_event)
         try:

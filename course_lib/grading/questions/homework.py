@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
@@ -26,6 +26,7 @@ class Homework:
     folder: Path
     master: NotebookNode
     questions: list[Question]
+    notes: list[str] = field(default_factory=list)  # for whoever hands it out
 
     def written(self) -> dict[str, float]:
         """The points of each written answer, which a person marks."""
@@ -100,7 +101,21 @@ def load_homework(name_or_path: str | Path) -> Homework:
     check_format(master.metadata.get("course", {}).get("format", 1), FORMAT, folder.name)
     questions = load_questions(folder / "questions.py")
     mark_plain_cells(master, questions)
-    return Homework(folder.name, folder, master, questions)
+    return Homework(folder.name, folder, master, questions, take_points_from(questions, master))
+
+
+def take_points_from(questions: list[Question], master: NotebookNode) -> list[str]:
+    """`Question.points` alone decides. Returns a note for each check cell that said otherwise."""
+    notes = []
+    for marks, question in product(map(nbgrader, master.cells), questions):
+        if marks.get("grade_id") == f"check_{question.name}":
+            if marks.get("points", question.points) != question.points:
+                notes.append(
+                    f"{question.name} is worth {question.points:g} points, as questions.py says."
+                    f" The {marks['points']} in its check cell's metadata is ignored."
+                )
+            marks["points"] = question.points
+    return notes
 
 
 def mark_plain_cells(master: NotebookNode, questions: list[Question]) -> None:

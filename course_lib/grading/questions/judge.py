@@ -43,6 +43,8 @@ def judge(key: Key, reply: Any, *, hidden: bool = False) -> Mark:
 
     share = 0.0 if key.situations[0] in failed else 1 - len(failed) / len(set(key.situations))
     faults = [f"With {situation}, {fault.rstrip('.')}." for situation, fault in failed.items()]
+    if key.situations[0] in failed and len(failed) < len(set(key.situations)):
+        faults.append(f"No situation counts until the first one, {key.situations[0]}, passes.")
     hints = matching_hints(key, outcomes, failed_cases)
     return Mark(key.name, key.points, "wrong", round(share * key.points, 2), faults, hints)
 

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -31,6 +31,7 @@ class Key:
     cases: list[Case]
     expected: list[Outcome]  # from here on, one outcome for each case
     mistakes: list[dict[str, Any]]  # each a `hint` and its `outcomes`
+    allowed_siblings: list[str] = field(default_factory=list)  # those that right answers call
 
     def request(self) -> Request:
         """All that the student's process is told."""
@@ -104,6 +105,9 @@ def make_key(question: Question, secret: str | None = None) -> Key:
                 f"The reference for {question.name} fails on '{key.situations[index]}' "
                 f"({fault} {outcome.get('message', '')}): correct it, its cases or its probe."
             )
+    if secret is not None and key.forbidden:
+        for answer in (question.reference, *question.alternatives):
+            key.allowed_siblings += run_probe(key.request(), answer)["siblings"]
     for mistake in question.mistakes:
         outcomes = [
             {k: v for k, v in o.items() if k in ("value", "error")}

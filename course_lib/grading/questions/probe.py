@@ -2,19 +2,20 @@
 
 import math
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from course_lib.files import write_atomically
+from course_lib.grading.flags import Cause
 from course_lib.grading.questions import values
 from course_lib.grading.questions.forbidden import watch
+from course_lib.grading.questions.obstacles import obstacle
 
 # A request has the question's `name`, `forbidden`, the source of its `probe`, and its `cases`.
-# A reply has `outcomes`, each {"value": ...} or {"error": type, "message": text}, and `forbidden`.
+# A reply has `outcomes`, each {"value": ...} or {"error": type, "message": text}, the
+# `forbidden` functions and their `siblings` that were called, and the `obstacles` behind errors.
 Request = dict[str, Any]
 Reply = dict[str, Any]
 Outcome = dict[str, Any]
@@ -28,13 +29,6 @@ def function_from(source: str) -> Callable[..., Any]:
 
 def call_with_values(answer: Callable[..., Any], /, **case: Any) -> Any:
     return answer(*case.values())
-
-
-def run_case(probe: Callable[..., Any], answer: Any, case: dict[str, Any]) -> Outcome:
-    try:
-        return {"value": probe(answer, **case)}
-    except (Exception, SystemExit) as error:
-        return describe(error)
 
 
 def describe(error: BaseException) -> Outcome:
@@ -64,25 +58,34 @@ def usual_defaults() -> Iterator[None]:
         torch.set_default_dtype(dtype)
 
 
-def run_probe(request: Request, answer: Any) -> Reply:
+def run_probe(
+    request: Request, answer: Any, never_defined: Mapping[str, Cause] | None = None
+) -> Reply:
     probe = function_from(request["probe"]) if request["probe"] else call_with_values
     cases = values.copy(request["cases"])  # an answer may write into its arguments
-    outcomes = []
+    siblings: list[str] = []
+    obstacles: list[Cause | None] = []
+
+    def run_case(case: dict[str, Any]) -> Outcome:
+        try:
+            return {"value": probe(answer, **case)}
+        except (Exception, SystemExit) as error:
+            obstacles.append(obstacle(error, never_defined or {}))
+            return describe(error)
+
     with torch.random.fork_rng(devices=[]), torch.enable_grad(), usual_defaults():
         torch.default_generator.manual_seed(0)
-        with watch(request["forbidden"]) as called:
-            raw = [run_case(probe, answer, case) for case in cases]
+        with watch(request["forbidden"], siblings) as called:
+            raw = [run_case(case) for case in cases]
+    outcomes = []
     for outcome in raw:
         try:
             outcomes.append(values.copy(outcome))
         except Exception as error:
             outcomes.append(describe(error))
-    return {"outcomes": outcomes, "forbidden": sorted(called)}
-
-
-def answer_request(request_file: str, reply_file: str, namespace: dict[str, Any]) -> None:
-    """What the grader calls in the student's kernel, once the student's cells have run."""
-    request = values.decode(Path(request_file).read_bytes())
-    name = request["name"]
-    reply = run_probe(request, namespace[name]) if name in namespace else {"undefined": True}
-    write_atomically(Path(reply_file), values.encode(reply))
+    return {
+        "outcomes": outcomes,
+        "forbidden": sorted(called),
+        "siblings": siblings,
+        "obstacles": list(filter(None, obstacles)),
+    }

@@ -10,6 +10,7 @@ from course_lib.grading.questions.checks import pack
 from course_lib.grading.questions.homework import FORMAT, Homework, nbgrader
 from course_lib.grading.questions.key import Key
 from course_lib.grading.questions.markers import MARKER, split_cell
+from course_lib.grading.questions.statements import print_points
 from course_lib.notebooks.io import KERNELSPEC
 from course_lib.notebooks.lectures import text_hash
 
@@ -32,6 +33,8 @@ def make_handout(homework: Homework, keys: list[Key], *, solved: bool = False) -
         cell.metadata = {"nbgrader": nbgrader(cell)} if nbgrader(cell) else {}
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
+
+    print_points(cells, homework)
 
     loader = nbformat.v4.new_code_cell(CHECKS_CELL.format(packed=pack(keys)), id="checks")
     loader.metadata = {"jupyter": {"source_hidden": True}, "cellView": "form", "editable": False}

@@ -62,15 +62,15 @@ def layout_faults(homework: Homework) -> Iterator[str]:
         elif mark.get("grade") and "points" not in mark:
             yield f"the graded cell {mark['grade_id']} needs points."
     answers = {mark["grade_id"] for mark in marks if mark.get("solution") and not mark.get("grade")}
-    points = {mark["grade_id"]: mark["points"] for mark in marks if mark.get("grade")}
+    graded = {mark["grade_id"] for mark in marks if mark.get("grade")}
     for name in answers ^ {question.name for question in homework.questions}:
         yield (
             f"{name} must be both a name in QUESTIONS and an answer cell, with its solution between"
             " the markers."
         )
     for question in homework.questions:
-        if points.get(f"check_{question.name}") != question.points:
-            yield f"it needs a graded cell check_{question.name} worth {question.points:g} points."
+        if f"check_{question.name}" not in graded:
+            yield f"it needs a graded cell check_{question.name}."
         for name in question.forbidden:
             try:
                 pkgutil.resolve_name(name)

@@ -56,7 +56,7 @@ def junit(homework: str, rows: Sequence[Standing]) -> str:
             case = ElementTree.SubElement(
                 suite, "testcase", classname=row.student, name="submission"
             )
-            kind = "skipped" if row.result.status == "missing" else "error"
+            kind = "skipped" if row.result.status in ("missing", "excused") else "error"
             problem = ElementTree.SubElement(case, kind, message=row.result.status)
             problem.text = "\n".join(row.result.notes + row.result.flags)
     counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -1,8 +1,10 @@
-"""The pages for people. They hold no scripts, and whatever a student wrote is escaped."""
+"""The pages for people. Whatever a student wrote is escaped, and only our one script can run."""
 
+import base64
+import hashlib
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,31 +12,56 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from course_lib.grading.questions.homework import Homework
+from course_lib.grading.questions.statements import Statement, statement_of
+from course_lib.grading.reports import markup
 from course_lib.grading.reports.cells import number
+from course_lib.grading.reports.names import comparable
 from course_lib.grading.reports.records import file_stem
+from course_lib.grading.reports.settings import Policy
 from course_lib.grading.reports.standing import Standing
 from course_lib.notebooks.notices import as_html
+
+TEMPLATES = Path(__file__).with_name("templates")
 
 
 @cache
 def templates() -> Environment:
-    loader = FileSystemLoader(Path(__file__).with_name("templates"))
     environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
     )
     environment.filters |= {
         "n": number,
         "stem": file_stem,
         "code": lambda text: Markup(as_html(text)),
+        "markdown": markup.markdown,
+        "python": markup.python,
     }
+    environment.globals["python_style"] = markup.python_style()
     return environment
 
 
-def feedback(homework: Homework, row: Standing) -> str:
-    return templates().get_template("feedback.html").render(homework=homework, row=row)
+def statements_of(homework: Homework) -> dict[str, Statement]:
+    """With their text as HTML."""
+    found = {name: statement_of(homework.master, name) for name in homework.points_by_question()}
+    return {n: Statement(s.title, markup.markdown(s.text, links=True)) for n, s in found.items()}
 
 
-def class_report(homework: Homework, rows: Sequence[Standing], warnings: Sequence[str]) -> str:
+def feedback(homework: Homework, row: Standing, statements: Mapping[str, Statement]) -> str:
+    template = templates().get_template("feedback.html")
+    return template.render(homework=homework, row=row, statements=statements)
+
+
+def is_ours(page: bytes) -> bool:
+    return b": feedback for " in page.partition(b"</title>")[0]
+
+
+def class_report(
+    homework: Homework, rows: Sequence[Standing], warnings: Sequence[str], policy: Policy
+) -> str:
+    script = (TEMPLATES / "sort.js").read_text(encoding="utf-8")
     questions = []
     for name, points in homework.points_by_question().items():
         scores = [row.scores[name] for row in rows if name in row.scores]
@@ -48,6 +75,7 @@ def class_report(homework: Homework, rows: Sequence[Standing], warnings: Sequenc
         questions.append(
             {
                 "name": name,
+                "title": statement_of(homework.master, name).title,
                 "points": points,
                 "mean": mean,
                 "count": len(scores),
@@ -60,7 +88,10 @@ def class_report(homework: Homework, rows: Sequence[Standing], warnings: Sequenc
         .get_template("report.html")
         .render(
             homework=homework,
-            rows=rows,
+            rows=sorted(rows, key=lambda row: comparable(row.seat.name)),
+            settings=policy.describe(),
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             warnings=warnings,
             questions=questions,
             statuses=Counter(row.result.status for row in rows).most_common(),

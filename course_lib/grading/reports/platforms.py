@@ -1,129 +1,97 @@
-"""Reading a class list: a plain one, Canvas's exported gradebook, or Moodle's grading worksheet."""
+"""Reading a class list: a plain one, Canvas's or Moodle's, and any list of groups."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
-from course_lib.datasets.tables import Row, Table, plain_name, read_table
+from course_lib.datasets.tables import Table, plain_name
 from course_lib.errors import CourseError
-from course_lib.grading.reports.roster import Member, Roster
+from course_lib.grading.reports import canvas, moodle
+from course_lib.grading.reports.names import spellings
+from course_lib.grading.reports.roster import Member, Roster, cell
+from course_lib.grading.reports.sheets import open_sheet
 
-GRADE_NAMES = ("Grade", "Bewertung", "Note", "Calificación", "Valutazione", "Nota", "Cijfer")
-COMMENT_NAMES = (
-    "Feedback comments",
-    "Feedback als Kommentar",
-    "Feedback par commentaires",
-    "Comentarios de retroalimentación",
-)
-LIST_NAMES = ("student", "login", "username", "id", "name", "full name")
-
-
-def cell(row: Row, column: int | None) -> str:
-    text = row.cells[column] if column is not None and column < len(row.cells) else ""
-    return re.sub(r"^(\d+)\.0$", r"\1", text)  # an ID that has been through pandas
-
-
-def as_number(text: str) -> float | None:
-    return float(text.replace(",", ".")) if re.fullmatch(r"\d+([.,]\d+)?", text) else None
+STUDENT = ("student", "login", "username", "id", "student id", "name", "full name", "email")
+TEAM, GROUP = ("team", "team name"), ("group", "group name")
+SHARED = (*TEAM, *GROUP, "section", "sections", "canvas group id", "group id")  # name nobody
 
 
 def read_roster(
     path: Path, homework: str, column: str | None, encoding: str | None = None
 ) -> Roster:
-    roster = recognise(read_table(path, encoding=encoding), homework, column)
+    table = with_header(open_sheet(path, encoding))
+    if canvas.is_canvas(table):
+        roster = canvas.read_canvas(table, homework, column)
+    elif table.header and moodle.is_moodle(table):
+        roster = moodle.read_moodle(table, column)
+    else:
+        roster = read_list(table)
     if not roster.members:
         raise CourseError(f"{path.name} lists no students: export it again.")
+    numbers = set()
+    for member in (member for member in roster.members if member.platform_id):
+        if member.platform_id in numbers:
+            raise table.fault(member.row, f"{member.platform_id} has a row already. Delete one.")
+        numbers.add(member.platform_id)
+    if (team_at := table.column(*TEAM)) is not None:
+        roster.groups_share_work = True
+        for member in roster.members:
+            member.group = cell(member.row, team_at)
+    roster.warnings += table.encoding_notes
     return roster
 
 
-def recognise(table: Table, homework: str, column: str | None) -> Roster:
-    known = set(map(plain_name, (*LIST_NAMES, "Identifier", "Identifiant", "Identificador")))
-    top = next(
-        (i for i, row in enumerate(table.rows[:10]) if known & set(map(plain_name, row.cells))),
-        None,
-    )
-    table = replace(table, rows=table.rows[top or 0 :], header=table.rows[top or 0].cells)
-    body = table.rows[1:]
-    if (
-        table.column("SIS User ID", "SIS Login ID", "Section") is not None
-        and table.column("Student") is not None
-        and table.column("ID") is not None
-    ):
-        return canvas(table, homework, column)
-    if (
-        body
-        and len(table.header) > 3
-        and all(re.fullmatch(r"\D+\d+", row.cells[0]) for row in body)
-        and table.column(*LIST_NAMES[:3]) != 0
-    ):
-        return moodle(table, column)
-    if top is None and len(table.header) > 1:
+def with_header(table: Table) -> Table:
+    """Lines above the header are a title. A bare list of names gets no header."""
+    known = set(map(plain_name, (*STUDENT, *moodle.IDENTIFIER, *TEAM, *GROUP, *canvas.NAMES)))
+    tops = (i for i, row in enumerate(table.rows[:10]) if known & set(map(plain_name, row.cells)))
+    top = next(tops, None)
+    if top is None and len(table.rows[0].cells) == 1:
+        return table
+    return replace(table, rows=table.rows[top or 0 :], header=table.rows[top or 0].cells)
+
+
+def read_list(table: Table) -> Roster:
+    at = table.column(*STUDENT) if table.header else 0
+    if at is None:
         raise CourseError(
             f"{table.name} is neither a Canvas nor a Moodle export: name its column of students"
             " `student`."
         )
-    at = table.column(*LIST_NAMES) or 0
-    rows = table.rows if top is None else body
-    return Roster(
-        table, [Member(row, cell(row, at), aliases=row.cells) for row in rows if cell(row, at)]
-    )
+    shared = {table.column(name) for name in SHARED}
+    name_at, group_at = table.column("name", "full name"), table.column(*TEAM, *GROUP)
+    parts = [table.column("first name", "given name"), table.column("last name", "surname")]
+    members = []
+    for row in table.rows[bool(table.header) :]:
+        aliases = [cell(row, i) for i in range(len(row.cells)) if i not in shared]
+        full_name = cell(row, name_at) or " ".join(cell(row, i) for i in parts).strip()
+        if name := cell(row, at) or full_name:
+            members.append(Member(row, name, None, aliases, full_name, cell(row, group_at)))
+    return Roster(table, members)
 
 
-def canvas(table: Table, homework: str, column: str | None) -> Roster:
-    name_at, id_at = table.column("Student"), table.column("ID")
-    titles = {
-        i: found[1]
-        for i, name in enumerate(table.header)
-        if (found := re.fullmatch(r"(.*) \(\d+\)", name))
-    }
-    wanted = column or homework
-    matches = [
-        i
-        for i, title in titles.items()
-        if plain_name(wanted) in (plain_name(title), plain_name(table.header[i]))
-    ]
-    if not matches and not column:  # "HW1: Attention" for hw1_attention, but never "HW10"
-        short = re.compile(rf"\b{re.escape(homework.split('_')[0])}(?![a-z0-9])", re.IGNORECASE)
-        matches = [i for i, title in titles.items() if short.search(title)]
-    if len(matches) != 1:
-        raise CourseError(
-            f"{table.name} has no one column for {wanted}: choose with --column from"
-            f" {', '.join(titles.values()) or 'an export that has it'}."
-        )
-    logins = [table.column(name) for name in ("SIS User ID", "SIS Login ID")]
-    members = [
-        Member(row, cell(row, name_at), cell(row, id_at), [cell(row, i) for i in logins])
-        for row in table.rows[1:]
-        if cell(row, id_at)
-    ]
-    possible = [
-        row for row in table.rows if not cell(row, id_at) and as_number(cell(row, matches[0]))
-    ]
-    return Roster(
-        table,
-        members,
-        matches[0],
-        maximum=as_number(cell(possible[0], matches[0])) if possible else None,
-    )
-
-
-def moodle(table: Table, column: str | None) -> Roster:
-    """Its headers are in the course's language, but the first column is always the participant."""
-    grade_at = table.named_column(column) if column else table.column(*GRADE_NAMES)
-    if grade_at is None:
-        raise CourseError(
-            f"{table.name} has no column named Grade: choose with --column from"
-            f" {', '.join(table.header)}."
-        )
-    status_at, maximum_at = table.column("Status"), table.column("Maximum Grade")
-    members = [
-        Member(
-            row,
-            cell(row, 1),
-            re.sub(r"\D", "", row.cells[0]),
-            late=bool(re.search(r"\blate\b|zu spät|en retard", cell(row, status_at))),
-        )
-        for row in table.rows[1:]
-    ]
-    maximum = as_number(cell(table.rows[1], grade_at + 1 if maximum_at is None else maximum_at))
-    return Roster(table, members, grade_at, table.column(*COMMENT_NAMES), maximum)
+def add_groups(roster: Roster | None, path: Path, encoding: str | None) -> Roster:
+    """Without a roster, the list of groups serves as one."""
+    table = with_header(open_sheet(path, encoding))
+    if table.column(*TEAM, *GROUP) is None:
+        raise CourseError(f"{path.name} has no column named group or team: add one.")
+    listed = read_list(table)
+    roster = roster or listed
+    roster.groups_share_work = True
+    roster.warnings += table.encoding_notes
+    if roster is listed:
+        return roster
+    known = {m: spellings(*m.known_as(), m.platform_id or "") for m in roster.members}
+    groups: dict[Member, str] = {}
+    for entry in (entry for entry in listed.members if entry.group):
+        own = spellings(*entry.known_as())
+        shared = {member: len(own & names) for member, names in known.items()}
+        most = max(shared.values())
+        best = [member for member, count in shared.items() if count == most]
+        if not most or len(best) > 1:
+            problem = f"'{entry.name}' matches no one student of {roster.table.name}. Correct it."
+            raise table.fault(entry.row, problem)
+        if groups.setdefault(best[0], entry.group) != entry.group:
+            raise table.fault(entry.row, f"'{entry.name}' is in two groups. Delete one row.")
+    for member in roster.members:
+        member.group = groups.get(member, "")
+    return roster

@@ -3,16 +3,20 @@
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from course_lib.errors import CourseError, check_format
 from course_lib.files import write_atomically
 from course_lib.grading.execution.marking import Result
+from course_lib.grading.flags import Cause, Flag
+from course_lib.grading.intake.submissions import Platform
 from course_lib.grading.questions.judge import Mark
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass
@@ -27,6 +31,15 @@ class Record:
     conditions: str = ""  # a hash of the homework, the secret, the limits and the grader
     content: str = ""  # a hash of the notebook's cells
     replaced_score: float | None = None  # of the student's earlier work
+    platform: Platform | None = None
+    side_files: str | None = None  # a hash of the files beside the notebook; unknown in format 1
+
+    def is_for_work_of(self, other: "Record") -> bool:
+        same_files = self.side_files == other.side_files or None in (
+            self.side_files,
+            other.side_files,
+        )
+        return self.content == other.content and same_files
 
 
 def is_newer(kept: Record, upload: int, handed_in_at: str | None) -> bool:
@@ -40,16 +53,16 @@ def is_newer(kept: Record, upload: int, handed_in_at: str | None) -> bool:
 def replace_with(record: Record, old: Record | None, out: Path) -> None:
     """A score is set aside, never lost, and a fall from that of earlier work stays flagged."""
     if old is not None:
-        record.replaced_score, other_work = old.replaced_score, old.content != record.content
+        record.replaced_score, other_work = old.replaced_score, not old.is_for_work_of(record)
         if old.result.score is not None and (other_work or record.result.score is None):
-            name = f"{file_stem(old.result.student)}.{old.content[:8]}.json"
+            name = f"{file_stem(old.result.student)}.{digest(old.content, old.side_files)[:8]}.json"
             write_atomically(out / "replaced" / name, as_json(old))
             record.replaced_score = old.result.score if other_work else old.replaced_score
     if (before := record.replaced_score) is not None:
         reason = f"This replaces work that scored {before:g}: see replaced/."
         nameless = record.name == record.homework  # perhaps another student's file altogether
-        if (nameless or (record.result.score or 0) < before) and reason not in record.result.flags:
-            record.result.flag(reason)
+        if nameless or (record.result.score or 0) < before:
+            record.result.flag(Flag(reason, Cause.REPLACED))
     if record != old:
         save(record, out)
 
@@ -58,15 +71,49 @@ def note_as_kept(record: Record, conditions: str) -> None:
     """For the reports of a run that did not grade this record. Its file stays as it is."""
     record.result.notes.append("This result was kept from an earlier run.")
     if record.conditions != conditions:
-        record.result.flag("Graded under other conditions, and not among this run's files.")
+        reason = "Graded under other conditions, and not among this run's files."
+        record.result.flag(Flag(reason, Cause.OTHER_CONDITIONS))
 
 
 def as_json(record: Record) -> str:
-    return json.dumps({"format": FORMAT} | asdict(record), indent=1)
+    fields = asdict(record)
+    fields["result"]["causes"] = [[flag.cause, flag.question] for flag in record.result.flags]
+    return json.dumps({"format": FORMAT} | fields, indent=1)
+
+
+def from_json(fields: dict[str, Any], path: Path) -> Record:
+    version = fields.pop("format")
+    check_format(version, FORMAT, path)
+    if int(version) == 1:
+        add_what_format_1_lacks(fields)
+    result = fields["result"]
+    causes = zip(result["flags"], result.pop("causes"), strict=True)
+    result["flags"] = [Flag(text, Cause(cause), question) for text, (cause, question) in causes]
+    result["marks"] = [Mark(**mark) for mark in result["marks"]]
+    fields["result"] = Result(**result)
+    fields["platform"] = fields["platform"] and Platform(fields["platform"])
+    return Record(**fields)
+
+
+def add_what_format_1_lacks(fields: dict[str, Any]) -> None:
+    result = fields["result"]
+    names = [mark["name"] for mark in result["marks"]]
+    result["causes"] = [
+        [Cause.UNRECORDED, next((name for name in names if flag.startswith(f"{name}: ")), None)]
+        for flag in result["flags"]
+    ]
+    canvas = Platform.ANONYMOUS_CANVAS if fields["name"] == "anon" else Platform.CANVAS
+    fields["platform"] = fields["platform_id"] and (canvas if fields["upload"] else Platform.MOODLE)
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()
+
+
+def digest_of_files(contents: Mapping[str, bytes]) -> str:
+    return digest(
+        sorted((name, hashlib.sha256(data).hexdigest()) for name, data in contents.items())
+    )
 
 
 def file_stem(student: str) -> str:
@@ -85,10 +132,7 @@ def load_all(out: Path, homework: str) -> dict[str, Record]:
     records = {}
     for path in sorted((out / "results").glob("*.json")):
         try:
-            fields = json.loads(path.read_bytes())
-            check_format(fields.pop("format"), FORMAT, path)
-            marks = [Mark(**mark) for mark in fields["result"]["marks"]]
-            record = Record(**fields | {"result": Result(**fields["result"] | {"marks": marks})})
+            record = from_json(json.loads(path.read_bytes()), path)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise CourseError(
                 f"{path} is damaged: delete it, and that student is graded again."

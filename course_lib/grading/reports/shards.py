@@ -42,16 +42,19 @@ def merge(homework: str, folders: Sequence[Path], out: Path) -> dict[str, record
     if missing := set(range(1, count + 1)) - {manifest["shard"][0] for manifest in manifests}:
         names = ", ".join(f"{number}/{count}" for number in sorted(missing))
         raise CourseError(f"Shard {names} is missing: grade it, and give its folder too.")
-    merged = records.load_all(out, homework)
+    merged, arrived = records.load_all(out, homework), []
     for folder, manifest in zip(folders, manifests, strict=True):
         found = records.load_all(folder, homework)
         for student in students[manifest["shard"][0] - 1 :: count]:
-            if student not in found or found[student].conditions != manifest["conditions"]:
-                raise CourseError(
-                    f"{folder} has no current result for {student}: grade that shard again, from"
-                    " everybody's latest work."
-                )
-            merged[student] = found[student]
+            if student not in found:
+                raise CourseError(f"{folder} has no result for {student}: grade that shard again.")
+            arrived.append(found[student])
+    for record in arrived:
+        old = merged.get(record.result.student)
+        if not (old and records.is_newer(old, record.upload, record.handed_in_at)):
+            records.replace_with(record, old, out)
+            merged[record.result.student] = record
     for record in merged.values():
-        records.save(record, out)
+        if record.conditions != manifests[0]["conditions"]:  # its later upload was graded before
+            records.note_as_kept(record, manifests[0]["conditions"])
     return merged

@@ -1,19 +1,19 @@
-"""The two sheets that an instructor fills in. Nothing entered in them is ever dropped."""
+"""Reading the two sheets that an instructor fills in, however a spreadsheet has left them."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from course_lib.datasets.tables import Row, Table, plain_name, read_table
 from course_lib.encodings import is_utf8
 from course_lib.errors import CourseError
-from course_lib.files import write_atomically
-from course_lib.grading.execution.marking import Result
 from course_lib.grading.questions.homework import Homework
-from course_lib.grading.reports.cells import as_csv, from_text, number
+from course_lib.grading.reports.cells import from_text
 from course_lib.grading.reports.records import digest
+from course_lib.grading.reports.times import readings_of
 
 FORMAT = 1  # of both sheets; it begins each cell of the column `key`
 WRITTEN = (
@@ -27,16 +27,30 @@ WRITTEN = (
     "key",
     "version",
 )
-OVERRIDES = ("student", "question", "score", "extension", "comment")
-LONGEST_ANSWER = 30_000  # characters; a spreadsheet's cell holds little more
+OVERRIDES = ("student", "question", "score", "extension", "comment", "reviewed")
+YES, NO = ("yes", "y", "true", "x"), ("", "no", "n", "false")
+SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
 @dataclass(frozen=True)
 class Entry:
-    line: int
+    where: str  # its sheet and line
     cells: dict[str, str]  # by column, the instructor's own columns too
     score: float | None
-    extension: datetime | None = None
+    extension: Sequence[datetime] = ()  # two, if its day and month could be swapped
+    reviewed: bool = False
+
+
+@dataclass
+class Sheet:
+    table: Table
+    rows: list[tuple[Row, dict[str, str]]] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def where(self, row: Row) -> str:
+        return f"{self.table.name}, line {row.line}"
 
 
 def key_of(student: str) -> str:
@@ -49,138 +63,150 @@ def version_of(answer: str) -> str:
 
 
 def open_sheet(path: Path, encoding: str | None) -> Table:
-    """We write UTF-8, so `encoding` applies only if a spreadsheet has changed that."""
-    return read_table(path, encoding=None if is_utf8(path.read_bytes()) else encoding)
-
-
-def encoding_notes(out: Path, encoding: str | None) -> list[str]:
-    paths = [path for name in ("written.csv", "overrides.csv") if (path := out / name).exists()]
-    return [note for path in paths for note in open_sheet(path, encoding).encoding_notes]
+    """`encoding` names one for several files, and so applies only to those that are not UTF-8."""
+    is_plain = path.is_file() and is_utf8(path.read_bytes())
+    return read_table(path, encoding=None if is_plain else encoding)
 
 
 def read_sheet(
-    path: Path, columns: Sequence[str], needed: Sequence[str], encoding: str | None
-) -> tuple[Table, list[tuple[Row, dict[str, str]]]]:
-    table = (
-        open_sheet(path, encoding) if path.exists() else Table(path.name, [Row(1, list(columns))])
-    )
-    top = next(
-        (i for i, r in enumerate(table.rows) if set(needed) <= set(map(plain_name, r.cells))), None
-    )
-    if top is None:
-        raise CourseError(f"{path.name} needs the columns {', '.join(needed)}: restore its header.")
-    if top == len(table.rows) - 1:
-        return table, []
-    table = table.starting_at(top, header=True)
-    names = [
-        plain_name(n) if plain_name(n) in columns else n or f"column {i + 1}"
-        for i, n in enumerate(table.header)
-    ]
-    blank = dict.fromkeys(columns, "")
-    return table, [
-        (row, blank | dict(zip(names, map(from_text, row.cells), strict=True)))
-        for row in table.rows
-    ]
+    path: Path, known: Sequence[str], is_header: Callable[[set[str]], bool], encoding: str | None
+) -> Sheet:
+    """The header may be anywhere, since sorting a whole sheet moves it among the rows."""
+    if not path.exists():
+        return Sheet(Table(path.name, []), columns=list(known))
+    table = open_sheet(path, encoding)
+    header = next((row for row in table.rows if is_header(set(map(plain_name, row.cells)))), None)
+    if header is None:
+        raise CourseError(
+            f"{path.name} has lost its header, or a column was renamed: restore the names"
+            f" {', '.join(known)}."
+        )
+    names = [plain_name(n) if plain_name(n) in known else n for n in map(from_text, header.cells)]
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise table.fault(header, f"two columns are named '{twice[0]}'. Rename one.")
+    sheet = Sheet(table, warnings=list(table.encoding_notes))
+    same_as_header = list(map(plain_name, header.cells))
+    rows = [row for row in table.rows if list(map(plain_name, row.cells)) != same_as_header]
+    for row in rows:
+        if any(row.cells[len(names) :]):
+            raise table.fault(
+                row,
+                "a cell lies outside the header's columns. Name its column, or put quotes around a"
+                f" cell that contains {table.separator!r}.",
+            )
+    used = {i: name or f"column {i + 1}" for i, name in enumerate(names)}
+    used = {i: n for i, n in used.items() if names[i] or any(any(r.cells[i : i + 1]) for r in rows)}
+    sheet.columns = list(used.values())
+    for row in rows:
+        if row.line < header.line and row.filled() == 1:
+            sheet.warnings.append(f"{sheet.where(row)}, was taken for a title.")
+            continue
+        cells = {name: from_text("".join(row.cells[i : i + 1])) for i, name in used.items()}
+        sheet.rows.append((row, dict.fromkeys(known, "") | cells))
+    return sheet
+
+
+def own_columns(sheet: Sheet, known: Sequence[str]) -> list[str]:
+    """Those that the instructor added and filled in."""
+    return [c for c in sheet.columns if c not in known and any(row[c] for _, row in sheet.rows)]
+
+
+def name_lost_columns(sheet: Sheet, known: Sequence[str], typed_in: Sequence[str]) -> None:
+    own, lost = own_columns(sheet, known), [name for name in typed_in if name not in sheet.columns]
+    if own and lost:
+        sheet.warnings.append(
+            f"In {sheet.table.name}, the column '{own[0]}' is not applied, and there is none named"
+            f" {' or '.join(lost)}. If you renamed one, name it so again."
+        )
 
 
 def read_score(table: Table, row: Row, cells: dict[str, str], homework: Homework) -> float | None:
+    """Also corrects the spelling of the row's question."""
+    points = homework.points_by_question() | {"": homework.points()}
+    typed = cells["question"]
+    alike = [name for name in points if name and plain_name(name) == plain_name(typed)]
+    if typed not in points and len(alike) == 1:
+        cells["question"] = alike[0]
     if not cells["score"]:
         return None
-    points = homework.points_by_question() | {"": homework.points()}
-    question = next(
-        (name for name in points if name.casefold() == cells["question"].casefold()), None
-    )
-    if question is None:
-        raise table.fault(
-            row,
-            f"there is no question '{cells['question']}'. Choose from"
-            f" {', '.join(homework.points_by_question())}.",
-        )
-    cells["question"], text = question, cells["score"].replace(",", ".")
-    if not re.fullmatch(r"\d+\.?\d*|\.\d+", text) or float(text) > points[question]:
-        raise table.fault(
-            row,
-            f"the score '{cells['score']}' is not a number from 0 to {points[question]:g}."
-            " Correct it.",
-        )
+    if cells["question"] not in points:
+        known = ", ".join(homework.points_by_question())
+        raise table.fault(row, f"there is no question '{typed}'. Choose from {known}.")
+    text, most = cells["score"].replace(",", "."), points[cells["question"]]
+    if not re.fullmatch(r"\d+\.?\d*|\.\d+", text) or float(text) > most:
+        problem = f"the score '{cells['score']}' is not a number from 0 to {most:g}. Correct it."
+        raise table.fault(row, problem)
     return float(text)
 
 
-def read_written(
-    out: Path, homework: Homework, encoding: str | None = None
-) -> dict[tuple[str, str], Entry]:
-    """By question and key."""
-    table, rows = read_sheet(out / "written.csv", WRITTEN, ("question", "key", "score"), encoding)
-    entries: dict[tuple[str, str], Entry] = {}
-    for row, cells in rows:
-        entry = Entry(row.line, cells, read_score(table, row, cells, homework))
-        cells["key"] = cells["key"].lower() or key_of(cells["student"])
-        if not cells["key"].startswith(f"k{FORMAT}-"):
-            raise table.fault(
-                row, "the key was changed, or comes from a newer course_lib. Clear it."
+def read_written(out: Path, homework: Homework, encoding: str | None = None) -> Sheet:
+    def is_header(names: set[str]) -> bool:
+        return {"question", "score"} <= names and bool({"key", "student"} & names)
+
+    sheet = read_sheet(out / "written.csv", WRITTEN, is_header, encoding)
+    name_lost_columns(sheet, WRITTEN, ["comment"])
+    keys, seen = {cells["key"].lower() for _, cells in sheet.rows}, set()
+    for row, cells in sheet.rows:
+        score, key = read_score(sheet.table, row, cells, homework), cells["key"].lower()
+        if key and not key.startswith(f"k{FORMAT}-"):
+            problem = "the key was changed, or comes from a newer course_lib. Clear it."
+            raise sheet.table.fault(row, problem)
+        named = key_of(cells["student"])
+        if key and key != named and named in keys and not cells["student"].isdecimal():
+            raise sheet.table.fault(
+                row,
+                "the key is another student's, as after sorting only some columns. Undo that, or"
+                " take the sheet from history/.",
             )
-        if entries.setdefault((cells["question"], cells["key"]), entry) is not entry:
-            raise table.fault(row, "this answer has a row already. Delete one of the two.")
-    return entries
+        if (cells["question"], key or named) in seen:
+            raise sheet.table.fault(row, "this answer has a row already. Delete one of the two.")
+        seen.add((cells["question"], key or named))
+        cells["key"] = key
+        if "version" not in sheet.columns and cells["answer"]:
+            cells["version"] = version_of(cells["answer"])
+        sheet.entries.append(Entry(sheet.where(row), cells, score))
+    return sheet
 
 
-def read_overrides(out: Path, homework: Homework, encoding: str | None = None) -> list[Entry]:
-    table, rows = read_sheet(out / "overrides.csv", OVERRIDES, ("student",), encoding)
-    entries = []
-    for row, cells in rows:
+def read_overrides(out: Path, homework: Homework, encoding: str | None = None) -> Sheet:
+    sheet = read_sheet(out / "overrides.csv", OVERRIDES, lambda names: "student" in names, encoding)
+    name_lost_columns(sheet, OVERRIDES, ["question", "score", "extension", "comment"])
+    questions = set(map(plain_name, homework.points_by_question()))
+    for column in own_columns(sheet, OVERRIDES) if "question" not in sheet.columns else []:
+        # Without its question, a question's score would become the final score.
+        words = {plain_name(cells[column]) for _, cells in sheet.rows}
+        if any(word in questions or re.fullmatch(r"(q|question)?\d\d?", word) for word in words):
+            raise CourseError(
+                f"overrides.csv has no column named question: rename '{column}', or add one."
+            )
+    for row, cells in sheet.rows:
+        score, until = read_score(sheet.table, row, cells, homework), cells["extension"].casefold()
         try:
-            for_ever = cells["extension"].casefold() in ("yes", "true", "x")
-            refused = cells["extension"].casefold() in ("", "no", "false")
-            until = (
-                None if refused else parse_time("9999-01-01" if for_ever else cells["extension"])
+            times = (
+                []
+                if until in NO
+                else readings_of("9999-01-01" if until in YES else cells["extension"])
             )
         except ValueError as error:
-            raise table.fault(
-                row, "an extension is `yes`, or a time such as 2027-03-01 18:00. Correct it."
-            ) from error
-        entries.append(Entry(row.line, cells, read_score(table, row, cells, homework), until))
-    return entries
+            problem = f"the extension '{cells['extension']}' is neither `yes` nor a whole date."
+            raise sheet.table.fault(row, f"{problem} Write it like 2 March 2027 18:00.") from error
+        reviewed = cells["reviewed"].casefold() in YES
+        sheet.entries.append(Entry(sheet.where(row), cells, score, times, reviewed))
+    return sheet
 
 
 def have_entries(out: Path, homework: Homework, encoding: str | None = None) -> bool:
-    marked = any(
-        entry.score is not None for entry in read_written(out, homework, encoding).values()
-    )
-    return marked or bool(read_overrides(out, homework, encoding))
+    written = read_written(out, homework, encoding).entries
+    marked = any(entry.score is not None or entry.cells["comment"] for entry in written)
+    return marked or bool(read_overrides(out, homework, encoding).entries)
 
 
-def parse_time(text: str) -> datetime:
-    """Local time unless it names a zone. A bare date lasts to its end."""
-    return datetime.fromisoformat(f"{text} 23:59:59" if len(text) == 10 else text).astimezone()
-
-
-def write_sheets(
-    out: Path, homework: Homework, results: Sequence[Result], earlier: dict[tuple[str, str], Entry]
-) -> None:
-    sheet, left = [], dict(earlier)
-    for question, points in homework.written().items():
-        for result in (result for result in results if question in result.written):
-            answer, entry = (
-                result.written[question],
-                left.pop((question, key_of(result.student)), None),
-            )
-            cells = dict(entry.cells) if entry else {}
-            marked = entry is not None and entry.score is not None and cells["version"]
-            cells |= {
-                "question": question,
-                "student": result.student,
-                "answer": answer[:LONGEST_ANSWER],
-                "points": number(points),
-                "rubric": homework.rubric(question),
-                "key": key_of(result.student),
-            }
-            sheet.append(cells if marked else cells | {"version": version_of(answer)})
-    sheet += [entry.cells for entry in left.values()]
-    columns = list(dict.fromkeys([*WRITTEN, *(name for cells in sheet for name in cells)]))
-    if sheet:  # with a mark at the front, without which Excel takes UTF-8 for another encoding
-        write_atomically(
-            out / "written.csv",
-            "\ufeff" + as_csv([columns, *([c.get(n, "") for n in columns] for c in sheet)]),
-        )
-    if not (out / "overrides.csv").exists():
-        write_atomically(out / "overrides.csv", "\ufeff" + as_csv([OVERRIDES]))
+def stray_sheets(out: Path, in_use: Sequence[str]) -> list[str]:
+    ours = ("written.csv", "overrides.csv", "gradebook.csv", "upload.csv", *in_use)
+    return [
+        f"{path.name} is not read. Marks count only in written.csv and overrides.csv: if it holds"
+        " any, save it as CSV under one of those names."
+        for path in sorted(out.glob("*"))
+        if path.name not in ours and not path.name.startswith(("~", "."))
+        if path.suffix.lower() in SHEET_SUFFIXES or path.name.startswith(("written", "overrides"))
+    ]

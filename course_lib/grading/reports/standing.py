@@ -1,20 +1,26 @@
 """A student's final score: the grader's marks, then the instructor's, then any late penalty."""
 
 import copy
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from course_lib.grading.execution.marking import Result
+from course_lib.grading.flags import Cause, Flag
 from course_lib.grading.questions.homework import Homework
-from course_lib.grading.reports.records import Record
-from course_lib.grading.reports.sheets import Entry, key_of, parse_time, version_of
+from course_lib.grading.reports.enrolment import Seat
+from course_lib.grading.reports.entries import Typed
+from course_lib.grading.reports.sheets import version_of
+from course_lib.grading.reports.times import parse_time
+
+# No score settles these: the mark is in doubt itself, or reaches nobody.
+LASTING = {Cause.NOT_ON_ROSTER, Cause.NOT_APPLIED, Cause.CHANGED_SINCE_MARKED}
 
 
 @dataclass
 class Standing:
     student: str
     result: Result
+    seat: Seat
     scores: dict[str, float] = field(default_factory=dict)  # by question; none if not marked
     comments: dict[str, str] = field(default_factory=dict)  # the instructor's; "" is the whole
     score: float | None = None
@@ -23,93 +29,88 @@ class Standing:
     penalty: float = 0.0
 
 
-def students_called(name: str, records: Mapping[str, Record]) -> list[str]:
-    """The platform's number decides, since a roster and a download spell a name differently."""
-    if name in records:
-        return [name]
-    return [
-        student
-        for student, record in records.items()
-        if name.casefold() in (student.casefold(), record.name.casefold())
-        or name.rpartition("_")[2] == record.platform_id
-    ]
-
-
-def standings(
-    homework: Homework,
-    records: Mapping[str, Record],
-    written: Mapping[tuple[str, str], Entry],
-    overrides: Sequence[Entry],
-    due: datetime | None,
-    late_penalty: float,
-) -> tuple[list[Standing], list[str]]:
-    own: dict[str, list[Entry]] = {student: [] for student in records}
-    warnings = []
-    for entry in overrides:
-        name = entry.cells["student"]
-        found = students_called(name, records)
-        if len(found) == 1:
-            own[found[0]].append(entry)
-        else:
-            warnings.append(
-                f"overrides.csv, line {entry.line}, was not applied: '{name}' matches {len(found)}"
-                " students. Spell it as gradebook.csv does."
-            )
-    rows = [
-        standing(homework, records[s], written, own[s], due, late_penalty) for s in sorted(records)
-    ]
-    waiting = sum(name not in row.scores for row in rows for name in row.result.written)
-    if waiting:
-        warnings.append(
-            f"Written answers not yet marked: {waiting}. Enter scores in written.csv, and run this"
-            " again."
-        )
-    if due and not any(record.handed_in_at for record in records.values()):
-        warnings.append("--due had no effect, since no submission has a timestamp.txt.")
-    return rows, warnings
-
-
 def standing(
-    homework: Homework,
-    record: Record,
-    written: Mapping[tuple[str, str], Entry],
-    overrides: Sequence[Entry],
-    due: datetime | None,
-    late_penalty: float,
+    homework: Homework, seat: Seat, typed: Typed, due: datetime | None, late_penalty: float
 ) -> Standing:
-    result = copy.deepcopy(record.result)
-    row = Standing(result.student, result, {mark.name: mark.score for mark in result.marks})
-    for name, text in result.written.items():
-        entry = written.get((name, key_of(row.student)))
-        if entry is not None and entry.score is not None:
-            row.scores[name], row.comments[name] = entry.score, entry.cells["comment"]
-            if entry.cells["version"].lower() not in ("", version_of(text)):
-                result.flag(
-                    f"{name} has changed since it was marked: mark it again, and clear its"
-                    " `version`."
-                )
+    result = copy.deepcopy(seat.record.result)
+    row = Standing(seat.student, result, seat, {mark.name: mark.score for mark in result.marks})
+    row.late = is_late(seat, typed, due)
+    settled = add_written_marks(row, typed) | add_overrides(row, typed)
 
-    handed_in = parse_time(record.handed_in_at) if record.handed_in_at else None
-    row.late = record.late or bool(due and handed_in and handed_in > due)
-    total = None
-    for entry in overrides:
-        question = entry.cells["question"]
-        if entry.extension:
-            row.late = handed_in is not None and handed_in > entry.extension
-        if entry.score is not None or entry.cells["comment"]:
-            row.comments[question] = entry.cells["comment"] or "Set by your instructor."
-        if entry.score is not None and question:
-            row.scores[question] = entry.score
-        elif entry.score is not None:
-            total = entry.score
-
+    total = row.scores.pop("", None)
     counted = {question.name for question in homework.questions} | row.scores.keys()
-    row.max_score = sum(
-        points for name, points in homework.points_by_question().items() if name in counted
-    )
+    row.max_score = sum(p for name, p in homework.points_by_question().items() if name in counted)
     if total is not None:  # final: no penalty comes off it
-        row.score, row.max_score, result.status = total, homework.points(), "graded"
+        row.score, row.max_score = total, homework.points()
     elif counted <= row.scores.keys():
         row.penalty = round(sum(row.scores.values()) * late_penalty / 100, 2) if row.late else 0.0
         row.score = round(sum(row.scores.values()) - row.penalty, 2)
+    else:
+        for entry in (entry for entry in typed.overrides[seat] if entry.score is not None):
+            reason = f"{seat.student} has no other marks. Give a final score, or every question's."
+            typed.refuse(entry, reason)
+
+    result.flags = [
+        flag
+        for flag in result.flags + seat.flags
+        if flag.cause in LASTING or not settled & {"", flag.question}
+    ]
+    if row.score is not None:
+        result.status = "review" if result.flags else "graded"
     return row
+
+
+def add_written_marks(row: Standing, typed: Typed) -> set[str]:
+    """Returns the questions that are marked."""
+    marked = set()
+    for name, text in row.result.written.items():
+        if (entry := typed.written.get((name, row.result.student))) is None:
+            continue
+        row.comments[name] = entry.cells["comment"]
+        if entry.score is not None:
+            row.scores[name] = entry.score
+            marked.add(name)
+            if entry.cells["version"].lower() not in ("", version_of(text)):
+                remedy = "mark it again, and clear its `version`"
+                reason = f"{name} has changed since it was marked: {remedy}."
+                row.result.flag(Flag(reason, Cause.CHANGED_SINCE_MARKED, name))
+    return marked
+
+
+def add_overrides(row: Standing, typed: Typed) -> set[str]:
+    """Returns the questions whose flags they clear, where "" stands for the whole."""
+    settled, entries = set(), typed.overrides[row.seat]
+    for entry in entries:
+        question = entry.cells["question"]
+        comments = [row.comments.get(question), entry.cells["comment"]]
+        row.comments[question] = " ".join(dict.fromkeys(filter(None, comments)))
+        if entry.score is not None:
+            row.scores[question] = entry.score
+        if entry.where in typed.outdated:
+            reason = (
+                f"The work or its automatic score has changed since you typed {entry.where}, which"
+                " still applies. Delete that row, or change its comment to confirm it."
+            )
+            row.result.flag(Flag(reason, Cause.CHANGED_SINCE_MARKED, question or None))
+        elif entry.score is not None or entry.reviewed:
+            settled.add(question)
+    for question in (entry.cells["question"] for entry in entries if entry.score is not None):
+        row.comments[question] = row.comments[question] or "I set this score."
+    return settled
+
+
+def is_late(seat: Seat, typed: Typed, due: datetime | None) -> bool:
+    record = seat.record
+    handed_in = parse_time(record.handed_in_at) if record.handed_in_at else None
+    late = record.late or bool(seat.member and seat.member.late and record.content)
+    late |= bool(due and handed_in and handed_in > due)
+    extensions = [entry for entry in typed.overrides[seat] if entry.extension]
+    if not (late and extensions):
+        return late
+    if handed_in is None or any(handed_in <= entry.extension[0] for entry in extensions):
+        return False
+    for entry in (entry for entry in extensions if handed_in <= entry.extension[-1]):
+        first, last = entry.extension
+        reason = f"its extension could be {first:%d %B} or {last:%d %B}. Write the month as a word."
+        typed.refuse(entry, reason, [seat])
+    return True

@@ -4,6 +4,6 @@ set -uo pipefail
 root="$(cd "$(dirname "$0")" && pwd)"
 root="${root%/source}"
 mkdir -p "$root/results"
-echo '{"output": "The grader did not finish. This is not a zero: tell your instructor."}' \
+echo '{"score": 0, "output": "The grader did not finish. This is not a zero: tell your instructor."}' \
     > "$root/results/results.json"
-cd "$root/source/course" && .venv/bin/python -m course_lib.grading.gradescope "$root"
+cd -P "$root/source/course" && .venv/bin/python -m course_lib.grading.gradescope "$root"

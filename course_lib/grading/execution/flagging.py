@@ -1,0 +1,63 @@
+"""Which marks a person should look at: all that lost a point to anything but a wrong answer."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from course_lib.grading.execution.running import Run
+from course_lib.grading.flags import Cause, Flag
+from course_lib.grading.intake.answers import Program
+from course_lib.grading.intake.dependencies import Dependencies
+from course_lib.grading.questions.judge import Mark
+from course_lib.grading.questions.key import Key
+
+OBSTACLES = {
+    Cause.NO_PACKAGE: "needs a package or a file of code that is not here",
+    Cause.NO_GPU: "needs a GPU",
+    Cause.NO_COMPILER: "needs a compiler",
+    Cause.FULL_DISK: "met a full disk on this machine",
+    Cause.NO_FILE: "needs a file that is not here",
+    Cause.JAIL: "needs the network, another program or a file outside its folder",
+    Cause.LIMIT: "asked for more memory than it may use",
+    Cause.FAILED_STATEMENT: "needs a name whose definition failed here",
+}
+
+
+def strings_in(reply: Any, field: str) -> list[str]:
+    """A reply comes from the student's process, so it can have any form."""
+    items = reply.get(field) if isinstance(reply, dict) else None
+    return [item for item in items if isinstance(item, str)] if isinstance(items, list) else []
+
+
+def obstacles_in(reply: Any) -> list[Cause]:
+    return [cause for cause in OBSTACLES if cause in strings_in(reply, "obstacles")]
+
+
+def flags_for(
+    key: Key, mark: Mark, run: Run, program: Program, dependencies: Dependencies
+) -> Iterator[Flag]:
+    def flag(text: str, cause: Cause) -> Flag:
+        return Flag(f"{key.name}: {text}", cause, key.name)
+
+    reply = run.replies.get(key.name)
+    called = [name for name in strings_in(reply, "siblings") if name not in key.allowed_siblings]
+    if mark.status == "forbidden":
+        yield flag(mark.faults[0], Cause.FORBIDDEN)
+    elif called and mark.score:
+        name = re.sub(r"[^\w.]", "", called[0])[:80]
+        text = f"It calls `{name}`, a sibling of a forbidden function. Its points were kept."
+        yield flag(text, Cause.SIBLING)
+    if mark.status == "correct":
+        return
+
+    yield from (doubt for doubt in program.doubts if doubt.question == key.name)
+    if mark.status == "no reply":
+        stop = run.unfinished.get(key.name)
+        yield flag(mark.faults[0], stop.cause if stop else Cause.CRASH)
+    needed = dependencies.needed_by(key.name, program.homes.get(key.name, ""))
+    cells = dict.fromkeys(statement.cell for statement in needed)
+    failures = [f" {label} {run.failures[label]}." for label in cells if label in run.failures]
+    for cause in obstacles_in(reply) + [Cause.FULL_DISK] * run.disk_was_full:
+        yield flag(f"It {OBSTACLES[cause]}.{''.join(failures[:2]) or ' ' + mark.faults[0]}", cause)
+    for label in (label for label in cells if label in run.cut_short):
+        yield flag(f"{label} {run.failures[label]}.", run.cut_short[label])

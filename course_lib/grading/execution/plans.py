@@ -1,0 +1,55 @@
+"""Three orders in which to run a notebook's code and try its answers.
+
+An answer gets the best of its results, so nothing that stands elsewhere can lower its score.
+"""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from course_lib.grading.execution.inside import MODULE
+from course_lib.grading.intake.answers import Program
+from course_lib.grading.intake.dependencies import Dependencies, Statement
+from course_lib.grading.questions.key import Key
+
+
+@dataclass(frozen=True)
+class Step:
+    """Code to run. With a key, the probe of that question follows it."""
+
+    label: str
+    code: str
+    key: Key | None = None
+
+
+def at_the_end(program: Program, keys: Sequence[Key]) -> list[Step]:
+    """As after Run All."""
+    steps = [Step(label, code) for label, code in (program.cells | program.finale).items()]
+    return steps + [Step(key.name, program.preludes.get(key.name, ""), key) for key in keys]
+
+
+def as_it_stood(program: Program, keys: Sequence[Key], dependencies: Dependencies) -> list[Step]:
+    """Each answer where the student checked it, with what it needs from the cells below."""
+    steps, below = [], set(program.cells)
+    for label, code in program.cells.items():
+        below.remove(label)
+        steps.append(Step(label, code))
+        for key in (key for key in keys if program.checked_after.get(key.name) == label):
+            needed = dependencies.needed_by(key.name, program.homes[key.name])
+            helpers = [statement for statement in needed[:-1] if statement.cell in below]
+            steps.append(Step(key.name, code_of(helpers), key))
+    return steps
+
+
+def alone(program: Program, keys: Sequence[Key], dependencies: Dependencies) -> list[Step]:
+    """Each answer with only the statements that it needs."""
+    steps = []
+    for key in keys:
+        if needed := dependencies.needed_by(key.name, program.homes.get(key.name, "")):
+            steps.append(Step(key.name, f"{MODULE}.forget_names()\n{code_of(needed)}", key))
+    return steps
+
+
+def code_of(statements: Sequence[Statement]) -> str:
+    nodes = (statement.node for statement in statements)
+    return "\n".join(ast.unparse(n) for n in nodes if getattr(n, "module", None) != "__future__")

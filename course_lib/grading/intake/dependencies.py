@@ -1,0 +1,148 @@
+"""Which statements of a notebook an answer needs, found by the names that they bind and use."""
+
+import ast
+import builtins
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from course_lib.grading.intake.source import DEFINITIONS, statements_in
+from course_lib.grading.questions.obstacles import ANY_NAME
+
+SCOPES = (*DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+IMPORTS = (ast.Import, ast.ImportFrom)
+WRITE = "writefile"  # the magic that makes a module out of a cell
+
+
+def magic_in(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(
+            ast.Attribute(attr="run_line_magic" | "run_cell_magic"), [ast.Constant(m), *_]
+        ):
+            return str(m)
+    return None
+
+
+def binds(node: ast.AST) -> Iterator[str]:
+    """The names that a statement sets in the scope in which it stands."""
+    if isinstance(node, DEFINITIONS):
+        yield node.name
+    elif isinstance(node, IMPORTS):
+        yield from ((alias.asname or alias.name).partition(".")[0] for alias in node.names)
+    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        yield node.id
+    elif magic_in(node) == "run":
+        yield ANY_NAME
+    elif not isinstance(node, SCOPES):
+        for child in ast.iter_child_nodes(node):
+            yield from binds(child)
+
+
+def uses(node: ast.AST) -> set[str]:
+    """The names that it reads from outside itself."""
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Load) else set()
+    children = list(ast.iter_child_nodes(node))
+    names = set().union(*map(uses, children))
+    if isinstance(node, ast.FunctionDef | ast.Lambda):
+        local = {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
+        local |= {name for child in children for name in binds(child)}
+        return (names - local) | uses(node.args)
+    if isinstance(node, ast.AugAssign):
+        return names | set(binds(node))
+    return names
+
+
+def changed_by(node: ast.stmt) -> str | None:
+    """The name whose object it changes in place: `table[k] = v`, `Model.f = f`, `xs.append(x)`."""
+    match node:
+        case ast.Assign([ast.Attribute(root) | ast.Subscript(root)]):
+            pass
+        case ast.Expr(ast.Call(ast.Attribute(root))):
+            pass
+        case _:
+            return None
+    while isinstance(root, ast.Attribute | ast.Subscript):
+        root = root.value
+    return root.id if isinstance(root, ast.Name) else None
+
+
+@dataclass(eq=False)
+class Statement:
+    place: int
+    cell: str
+    node: ast.stmt
+
+    @cached_property
+    def names(self) -> set[str]:
+        return set(binds(self.node))
+
+    @property
+    def is_definition(self) -> bool:
+        is_lambda = isinstance(getattr(self.node, "value", None), ast.Lambda)
+        return is_lambda or isinstance(self.node, (*DEFINITIONS, *IMPORTS))
+
+
+class Dependencies:
+    def __init__(self, cells: Mapping[str, str]) -> None:
+        nodes = [
+            (label, node) for label, code in cells.items() for node in statements_in(code) or []
+        ]
+        self.statements = [Statement(place, *pair) for place, pair in enumerate(nodes)]
+
+    def only_define(self) -> bool:
+        """Whether every name is defined once and nothing else is done, so order cannot matter."""
+        taken: dict[str, ast.stmt] = {}
+        for statement in self.statements:
+            node = statement.node
+            is_constant = isinstance(getattr(node, "value", None), ast.Constant)
+            if not (statement.is_definition or (is_constant and changed_by(node) is None)):
+                return False
+            for name in statement.names:
+                first = taken.setdefault(name, node)
+                if name == ANY_NAME or hasattr(builtins, name):
+                    return False
+                if first is not node and ast.dump(first) != ast.dump(node):
+                    return False
+        return True
+
+    def needed_by(self, name: str, home: str) -> list[Statement]:
+        """The answer's definition, last, after all that it needs."""
+        own = [s for s in self.statements if s.cell == home and name in s.names]
+        if not own:
+            return []
+        answer = ([s for s in own if s.is_definition] or own)[-1]
+        needed = [s for s in self.statements if magic_in(getattr(s.node, "value", s.node)) == WRITE]
+        visited = set(needed)
+
+        def visit(statement: Statement) -> None:
+            if statement in visited:
+                return
+            visited.add(statement)
+            # A function looks its names up when it is called, and any other statement at once.
+            moment = answer if statement.is_definition else statement
+            for used in sorted(uses(statement.node)):
+                for source in self.sources_of(used, moment):
+                    visit(source)
+            needed.append(statement)
+
+        with suppress(RecursionError):
+            visit(answer)
+        return needed
+
+    def sources_of(self, name: str, user: Statement) -> list[Statement]:
+        """The user's own cell comes first, then Python's built-ins, cells above, cells below."""
+        binding = [s for s in self.statements if name in s.names and s is not user]
+        above = [s for s in reversed(binding) if s.place < user.place]
+        nearest = above + [s for s in binding if s.place > user.place]
+        choices = [s for s in nearest if s.cell == user.cell]
+        if not hasattr(builtins, name):
+            choices += [s for s in above if s.is_definition] + nearest
+            if not choices and name not in user.names:
+                return [s for s in self.statements if ANY_NAME in s.names]
+        if not choices or isinstance(choices[0].node, IMPORTS):
+            return choices[:1]
+        later = self.statements[choices[0].place + 1 :]
+        in_time = (s for s in later if s.place < user.place or s.cell == choices[0].cell)
+        return [choices[0], *(s for s in in_time if changed_by(s.node) == name)]

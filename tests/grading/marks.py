@@ -1,0 +1,48 @@
+"""A results folder of made-up records, for tests of what is made from them."""
+
+import csv
+
+from course_lib.grading.execution.marking import Result
+from course_lib.grading.intake.submissions import on_platform
+from course_lib.grading.questions.judge import Mark
+from course_lib.grading.reports import records
+from course_lib.grading.reports.folder import Policy, check_inputs, write_reports
+
+
+def hand_in(out, name, double=2, flags=(), **fields):
+    """`name` is a file's, as in a download."""
+    known = on_platform([name]) or {"name": name, "id": None, "platform": None}
+    student = "_".join(filter(None, [known["name"], known["id"]]))
+    marks = [Mark("double", 2, "wrong", double), Mark("normalise", 4, "correct", 4)]
+    result = Result(student, "graded", marks, {"why": f"Says {student}."})
+    for flag in flags:
+        result.flag(flag)
+    about = {
+        "content": f"work {double}",
+        "platform": known["platform"],
+        "late": bool(known.get("late")),
+    }
+    records.save(records.Record("toy", result, known["name"], known["id"], **about | fields), out)
+
+
+def report(toy, out, forget=False, **policy):
+    """Returns the warnings, as one text."""
+    check_inputs(toy, out, Policy(**policy), forget=forget)
+    found = records.load_all(out, "toy")
+    return "\n".join(write_reports(toy, found, out, Policy(**policy), forget=forget)[1])
+
+
+def lines_of(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.reader(file))
+
+
+def save_lines(path, lines, **dialect):
+    with open(path, "w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, **dialect).writerows(lines)
+    return path
+
+
+def put(path, text):
+    path.write_text(text, encoding="utf-8")
+    return path

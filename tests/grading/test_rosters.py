@@ -1,0 +1,185 @@
+"""A mark reaches the right student, and nothing else changes."""
+
+import pytest
+
+from course_lib.errors import CourseError
+from tests.grading.marks import hand_in, lines_of, put, report, save_lines
+from tests.grading.toy import rows_of, scores_in
+
+CANVAS = """\
+Student,ID,SIS User ID,SIS Login ID,Section,Toy (501),Other (502),Current Score
+    Points Possible,,,,,7.00,25.00,(read only)
+"Alder, Ann",11,s11,ann,A,,20.00,
+"Birch, Bo",12,s12,bo,A,EX,,
+"Cedar, Cy",13,s13,cy,A,,,
+"Student, Test",99,,abc,A,,,
+"""
+MOODLE = """\
+Identifier,Full name,Email address,Status,Group,Grade,Maximum grade
+Participant 11,Ann Alder,a@example.org,Submitted for grading,Team Red,,7.00
+Participant 12,Bo Birch,b@example.org,Submitted for grading,Team Red,,7.00
+Participant 13,Cy Cedar,c@example.org,No submission,Team Blue,,7.00
+"""
+CANVAS_GROUPS = """\
+name,canvas_user_id,user_id,login_id,sections,group_name,canvas_group_id
+"Alder, Ann",11,s11,ann,A,Red,12
+"Cedar, Cy",13,s13,cy,A,Red,12
+"Birch, Bo",12,s12,bo,A,,
+"""
+
+
+@pytest.fixture
+def graded(toy, tmp_path):
+    def graded(roster, *files, **policy):
+        for name in files:
+            hand_in(tmp_path, name)
+        return report(toy, tmp_path, roster=put(tmp_path / "roster.csv", roster), **policy)
+
+    return graded
+
+
+def uploaded(out, column):
+    return [row[column] for row in rows_of(out / "upload.csv")]
+
+
+def test_canvas_gets_only_this_column_and_an_excuse_stays(graded, tmp_path):
+    said = graded(CANVAS, "alderann_11_9_toy.ipynb", "birchbo_12_9_toy.ipynb")
+    assert lines_of(tmp_path / "upload.csv")[0] == CANVAS.split(",")[:6]
+    assert (
+        uploaded(tmp_path, "Toy (501)") == ["7.00", "6", "EX", "", ""] and "stays excused" in said
+    )
+    assert list(scores_in(tmp_path)) == ["Cedar, Cy_13", "alderann_11", "birchbo_12"]
+
+
+def test_canvas_with_split_names(graded, tmp_path):
+    graded(
+        CANVAS.replace('"', "")
+        .replace("Student,ID", "LastName,FirstName,ID")
+        .replace("ble,", "ble,,"),
+        "alderann_11_9_toy.ipynb",
+    )
+    assert uploaded(tmp_path, "Toy (501)")[1] == "6"
+    assert scores_in(tmp_path)["Birch, Bo_12"] == ("excused", "")
+
+
+def test_a_canvas_group_needs_its_list(graded, tmp_path):
+    assert "--groups" in graded(CANVAS, "red_13_9_toy.ipynb")
+    graded(CANVAS, groups=put(tmp_path / "groups.csv", CANVAS_GROUPS))
+    assert uploaded(tmp_path, "Toy (501)") == ["7.00", "6", "EX", "6", ""]
+
+
+def test_a_moodle_team_is_found_by_its_name_and_marked_once(graded, tmp_path):
+    graded(MOODLE, "Team Red_13_assignsubmission_file")
+    header, row = lines_of(tmp_path / "written.csv")
+    save_lines(tmp_path / "written.csv", [header, [*row[:3], "1", *row[4:]]])
+    graded(MOODLE)
+    assert uploaded(tmp_path, "Grade") == ["7", "7", ""]
+    put(tmp_path / "overrides.csv", "student,score\nBo Birch,2\nteam red,5")
+    graded(MOODLE)
+    assert uploaded(tmp_path, "Grade") == ["5", "2", ""]
+
+
+def test_a_moodle_number_under_another_name_goes_to_nobody(graded, tmp_path):
+    graded(MOODLE, "Team Green_13_assignsubmission_file", "Ann Alder_12_assignsubmission_file")
+    assert uploaded(tmp_path, "Grade") == ["", "", ""]
+    assert scores_in(tmp_path)["Team Green_13"] == ("review", "6")
+
+
+@pytest.mark.parametrize(
+    ("column", "file", "bo"),
+    [("team", "s1", "6"), ("group", "red", "6"), ("group", "s1", "")],
+    ids=["a member's file", "named for the group", "perhaps a tutorial group"],
+)
+def test_groups_in_a_plain_roster(column, file, bo, graded, tmp_path):
+    said = graded(
+        f"id,name,email,{column}\ns1,Ann,a@x.org,Red\ns2,Bo,b@x.org,Red\ns3,Cy,c@x.org,Blue", file
+    )
+    assert {s: score for s, (_, score) in scores_in(tmp_path).items()} == {
+        "s1": "6",
+        "s2": bo,
+        "s3": "",
+    }
+    assert ("--groups" in said) == (not bo)
+
+
+def test_a_team_with_two_different_works_is_flagged(graded, tmp_path):
+    hand_in(tmp_path, "bo", double=0)
+    graded("student,team\nann,1\nbo,1\ncy,1", "ann")
+    assert scores_in(tmp_path) == {
+        "ann": ("review", "6"),
+        "bo": ("review", "4"),
+        "cy": ("review", "6"),
+    }
+
+
+@pytest.mark.parametrize("header", ["id,name,email,group", "id,student,email,section"])
+def test_a_plain_roster_is_not_taken_for_a_platforms(header, graded, tmp_path):
+    graded(f"{header}\ns1,Ann Alder,ann@x.org,A\ns2,Bo,b@x.org,B", "ann")
+    assert sorted(scores_in(tmp_path).values()) == [("graded", "6"), ("missing", "")]
+
+
+def test_a_platforms_number_is_not_a_plain_rosters_id(graded, tmp_path):
+    graded("id,name\n11,Bo Birch\n12,Ann Alder", "Ann Alder_11_assignsubmission_file")
+    assert scores_in(tmp_path) == {"11": ("missing", ""), "Ann Alder_11": ("graded", "6")}
+
+
+@pytest.mark.parametrize("name", ['"Alder, Ann"', "Ann Alder", "ann", "S11", "11"])
+def test_an_override_takes_the_rosters_spelling(name, graded, tmp_path):
+    put(tmp_path / "overrides.csv", f"student,score\n{name},3")
+    assert "not applied" not in graded(CANVAS, "alderann_11_9_toy.ipynb")
+    assert uploaded(tmp_path, "Toy (501)")[1] == "3"
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "standing", "said"),
+    [
+        (
+            "Identifiant,Nom complet,Statut,Note,Note maximale",
+            "Remis - En retard de 2 heures",
+            ("graded", "3"),
+            "",
+        ),
+        (
+            "Identifier,Full name,Status,Grade,Maximum grade",
+            "Draft (not submitted)",
+            ("review", "6"),
+            "",
+        ),
+        (
+            "Identificador,Nombre,Estado,Calificación,Máxima",
+            "2 horas después",
+            ("graded", "6"),
+            "Lateness",
+        ),
+    ],
+)
+def test_moodles_status(header, row, standing, said, graded, tmp_path):
+    roster = f"{header}\nParticipant11,Ann Alder,{row},,7"
+    assert said in graded(roster, "Ann Alder_11_assignsubmission_file", late_penalty=50)
+    assert scores_in(tmp_path) == {"Ann Alder_11": standing}
+
+
+def test_blind_marking_in_moodle(graded, tmp_path):
+    roster = "Identifier,Status,Grade,Maximum grade\nParticipant 11,In,,7\nParticipant 12,No,,7"
+    graded(roster, "Participant_11_assignsubmission_file")
+    assert uploaded(tmp_path, "Grade") == ["6", ""]
+    assert list(scores_in(tmp_path)) == ["Participant_11", "Participant_12"]
+
+
+@pytest.mark.parametrize(
+    ("roster", "file", "reason"),
+    [
+        (
+            'Identifier,Full name,Status,Grade,Scale\nParticipant 1,A,-,,"Fail\nPass"',
+            "a",
+            "on a scale",
+        ),
+        (CANVAS, "anon_x7K_9_toy.ipynb", "anonymous"),
+        (CANVAS.replace(",13,", ",12,"), "a", "12 has a row already"),
+        (CANVAS.replace(",13,", ",1.3E+11,"), "a", "changed the ID"),
+    ],
+)
+def test_a_roster_that_cannot_be_used_is_refused(roster, file, reason, graded, tmp_path):
+    with pytest.raises(CourseError, match=reason):
+        graded(roster, file)
+    assert not (tmp_path / "upload.csv").exists()
