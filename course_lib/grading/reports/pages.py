@@ -22,6 +22,12 @@ from course_lib.grading.reports.standing import Standing
 from course_lib.notebooks.notices import as_html
 
 TEMPLATES = Path(__file__).with_name("templates")
+WITHOUT_A_HINT = {
+    "wrong": "Wrong, in a way that no hint describes.",
+    "unanswered": "Not answered.",
+    "no reply": "Did not finish.",
+    "forbidden": "Called a forbidden function.",
+}
 
 
 @cache
@@ -69,7 +75,7 @@ def class_report(
             m for row in rows for m in row.result.marks if m.name == name and m.status != "correct"
         ]
         mistakes = Counter(
-            hint for mark in wrong for hint in mark.hints or [f"({mark.status}, no known mistake)"]
+            hint for mark in wrong for hint in mark.hints or [WITHOUT_A_HINT[mark.status]]
         )
         mean = round(statistics.fmean(scores), 2) if scores else None
         questions.append(
