@@ -24,6 +24,7 @@ dependencies:
   - mypy>=1.15
   - nbclient>=0.10
   - nbformat>=5.10
+  - nbgrader>=0.9.5
   - nbval>=0.11
   - numpy>=2.0
   - pandas>=2.2
@@ -44,6 +45,7 @@ dependencies:
   - scipy>=1.13
   - seaborn>=0.13.2
   - tokenizers>=0.22
+  - tornado>=6.4
   - tqdm>=4.66
   - transformers>=5.4
   - pip

@@ -59,6 +59,9 @@ BERT_HEADS = {
 NAMES: dict[str, dict[str, str]] = {
     "grading.gradescope": living_in("grading.release.autograder", "autograder_zip"),
     "grading.intake": living_in("grading.intake.submissions", "Submission find_submissions"),
+    "grading.questions.homework": living_in(
+        "grading.questions.loading", "find_homework homework_folders load_homework load_questions"
+    ),
     "grading.release": living_in("grading.release.repository", "assign copy_course library_files"),
     "grading.release.handout": living_in("grading.questions.markers", "CODE_STUB WRITTEN_STUB"),
     "grading.reports.sheets": living_in("grading.reports.times", "parse_time"),

@@ -3,9 +3,11 @@
 import sys
 from argparse import Namespace
 from collections import Counter
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from course_lib.errors import CourseError
+from course_lib.errors import CourseError, Unavailable
 
 
 class NotGiven(float):
@@ -15,56 +17,65 @@ class NotGiven(float):
 def new(arguments: Namespace) -> int:
     from course_lib.grading.release.scaffold import new_homework
 
-    for path in new_homework(arguments.folder):
+    for path in new_homework(arguments.folder, arguments.lecture):
         print(f"wrote {path}")
     return 0
 
 
 def check(arguments: Namespace) -> int:
-    from course_lib.grading.execution.kernels import Sandbox
-    from course_lib.grading.execution.marking import mark_notebook
-    from course_lib.grading.intake.beside import side_files_of
-    from course_lib.grading.questions.checks import unpack
-    from course_lib.grading.release.handout import packed_checks
+    from course_lib.grading.practice import check_notebook
     from course_lib.grading.reports.exports import describe
-    from course_lib.notebooks.io import read_notebook
 
-    notebook = read_notebook(arguments.notebook)
-    packed = packed_checks(notebook)
-    if packed is None:
-        raise CourseError(
-            f"{arguments.notebook.name} has no cell that loads the checks: copy that cell from a"
-            " fresh hand-out."
-        )
-    with Sandbox() as sandbox:
-        result = mark_notebook(
-            notebook, unpack(packed), sandbox, side_files_of(arguments.notebook, notebook)
-        )
-    print("\n".join([*(line for mark in result.marks for line in describe(mark)), *result.notes]))
-    total = sum(mark.points for mark in result.marks)
-    print(
-        f"Visible checks: {result.score:g} of {total:g}. The grader uses other inputs of the same"
-        " kinds."
-    )
+    result, keys = check_notebook(arguments.notebook)
+    concealed = [key.name for key in keys if key.form_only]
+    for mark in result.marks:
+        well_formed = mark.name in concealed and mark.status == "correct"
+        print(f"{mark.name}: has the right form" if well_formed else "\n".join(describe(mark)))
+    counted = [mark for mark in result.marks if mark.name not in concealed]
+    score, total = (sum(getattr(mark, name) for mark in counted) for name in ("score", "points"))
+    more = "uses other inputs of the same kinds" if keys else "may have more tests"
+    print(*result.notes, f"Visible checks: {score:g} of {total:g}. The grader {more}.", sep="\n")
     return int(any(mark.status != "correct" for mark in result.marks))
+
+
+def homework_to_assign(arguments: Namespace) -> list[Any]:
+    """With no names, all that can be had, unless this is a release of lectures."""
+    from course_lib.grading.execution.resources import fetch
+    from course_lib.grading.questions.loading import homework_folders, load_homework
+
+    if arguments.homework or (arguments.lectures and not arguments.gradescope):
+        return [load_homework(name) for name in arguments.homework]
+    if not homework_folders():
+        raise CourseError(
+            "This copy of the course has no instructor/ folder: give a homework's path."
+        )
+    homeworks = []
+    for folder in homework_folders():
+        try:
+            homework = load_homework(folder)
+            fetch(homework.needs, folder)
+            homeworks.append(homework)
+        except Unavailable as error:
+            print(f"Skipped {folder.name}. {error}", file=sys.stderr)
+    return homeworks
 
 
 def assign(arguments: Namespace) -> int:
     from course_lib.files import write_atomically
-    from course_lib.grading.questions.homework import homework_folders, load_homework
-    from course_lib.grading.release import repository
+    from course_lib.grading.plain_grader import warnings_about
+    from course_lib.grading.release import repository, stages
     from course_lib.grading.release.autograder import autograder_zip
 
-    homeworks = [load_homework(name) for name in arguments.homework or homework_folders()]
-    if not homeworks:
-        raise CourseError(
-            "This copy of the course has no instructor/ folder: give a homework's path."
-        )
-    for note in (note for homework in homeworks for note in homework.notes):
+    stages.extended(stages.Release(), arguments.lectures, arguments.url)  # refuses a typo at once
+    homeworks = homework_to_assign(arguments)
+    for note in (note for each in homeworks for note in each.notes + warnings_about(each)):
         print(note, file=sys.stderr)
     if not arguments.gradescope:
-        for path in repository.assign(homeworks, arguments.out, solutions=arguments.solutions):
+        options = {name: getattr(arguments, name) for name in ("solutions", "lectures", "url")}
+        for path in repository.assign(homeworks, arguments.out, **options):
             print(f"wrote {path}")
+        if released := stages.read_release(arguments.out).lectures:
+            print(f"lectures released so far: {', '.join(released)}")
         return 0
     if (arguments.out / "start.py").exists():
         raise CourseError(
@@ -114,23 +125,19 @@ def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str
 
 def grade(arguments: Namespace) -> int:
     from course_lib.grading.classwork import grade_class
-    from course_lib.grading.execution.limits import Limits
-    from course_lib.grading.questions.homework import load_homework
+    from course_lib.grading.execution.limits import limits_of
+    from course_lib.grading.questions.loading import load_homework
     from course_lib.grading.reports.folder import check_inputs
 
     homework = load_homework(arguments.homework)
     check_inputs(homework, arguments.out, policy_of(arguments), forget=arguments.forget)
-    limits = {
-        name: value
-        for name in ("cell_seconds", "submission_seconds", "memory_mb")
-        if (value := getattr(arguments, name))
-    }
+    limits = {n: getattr(arguments, n) for n in ("cell_seconds", "submission_seconds", "memory_mb")}
     outcome = grade_class(
         homework,
         arguments.submissions,
         arguments.out,
         jobs=arguments.jobs,
-        limits=Limits(**limits),
+        limits=limits_of(homework, **limits),
         require_isolation=arguments.require_isolation,
         regrade=arguments.regrade,
         shard=arguments.shard,
@@ -142,7 +149,7 @@ def grade(arguments: Namespace) -> int:
 
 
 def merge(arguments: Namespace) -> int:
-    from course_lib.grading.questions.homework import load_homework
+    from course_lib.grading.questions.loading import load_homework
     from course_lib.grading.reports import shards, sheets
     from course_lib.grading.reports.folder import check_inputs
 
@@ -150,7 +157,7 @@ def merge(arguments: Namespace) -> int:
     check_inputs(homework, arguments.out, policy_of(arguments), forget=arguments.forget)
     for folder in arguments.shards:
         if folder.resolve() != arguments.out.resolve() and sheets.have_entries(
-            folder, homework, arguments.encoding
+            folder, homework.outline(), arguments.encoding
         ):
             raise CourseError(
                 f"{folder} has marks of yours, which belong in the merged folder. Move its"
@@ -160,3 +167,41 @@ def merge(arguments: Namespace) -> int:
     return report(
         homework, shards.merge(homework.name, arguments.shards, arguments.out), arguments, []
     )
+
+
+def mark(arguments: Namespace) -> int:
+    import asyncio
+    import webbrowser
+
+    from course_lib.grading.page.desk import Desk
+    from course_lib.grading.page.server import serve
+
+    def announce(address: str) -> None:
+        address += "&names=hidden" * arguments.hide_names
+        print(f"Mark at {address}\nEach mark is saved at once. Press Ctrl-C to stop.", flush=True)
+        if not arguments.no_browser:  # a browser in the terminal would block the server
+            asyncio.get_running_loop().run_in_executor(None, webbrowser.open, address)
+
+    desk = Desk(arguments.folder)
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve(desk, arguments.port, announce))
+    if desk.has_changes:
+        for warning in desk.update_reports():
+            print(warning, file=sys.stderr)
+        print(f"updated {arguments.folder / 'gradebook.csv'} and the files beside it")
+    return 0
+
+
+def totals(arguments: Namespace) -> int:
+    from course_lib.grading.reports.history import replace_sheet
+    from course_lib.grading.reports.totals import totals as gradebook_of
+
+    if arguments.out.resolve().parent in map(Path.resolve, arguments.folders):
+        raise CourseError(f"{arguments.out} is inside a results folder: choose another --out.")
+    text, warnings = gradebook_of(arguments.folders, arguments.weights)
+    if copy := replace_sheet(arguments.out, text):
+        print(f"kept the old file as {copy}")
+    print(f"wrote {arguments.out}")
+    for warning in warnings:
+        print(warning, file=sys.stderr)
+    return 0

@@ -148,6 +148,7 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
 
     new = add("new", homework.new, "start a homework of your own")
     new.add_argument("folder", type=Path, metavar="DIR")
+    new.add_argument("--lecture", metavar="LECTURE", help="make it of this lecture's exercises")
 
     assign = add(
         "assign", homework.assign, "prove homework sound and build the students' repository"
@@ -156,6 +157,12 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
         "homework", nargs="*", metavar="HOMEWORK", help="a name or a folder (default: all)"
     )
     assign.add_argument("--out", type=Path, required=True, metavar="DIR")
+    assign.add_argument(
+        "--lectures",
+        metavar="NUMBERS",
+        help="release these, such as 00-05, and only named homework",
+    )
+    assign.add_argument("--url", help="the students' repository, to be written into the notebooks")
     instead = assign.add_mutually_exclusive_group()
     instead.add_argument(
         "--solutions", action="store_true", help="write worked notebooks, for after the deadline"
@@ -208,6 +215,23 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
     grade.add_argument("--cell-seconds", type=positive, metavar="N", help="default: 30")
     grade.add_argument("--submission-seconds", type=positive, metavar="N", help="default: 600")
     grade.add_argument("--memory-mb", type=positive, metavar="N", help="default: 2000")
+
+    mark = add("mark", homework.mark, "open the marking page for a results folder")
+    mark.add_argument("folder", type=Path, metavar="DIR")
+    mark.add_argument("--hide-names", action="store_true", help="start with the names hidden")
+    mark.add_argument("--no-browser", action="store_true", help="only print the address")
+    mark.add_argument("--port", type=int, default=0, help="default: any free one")
+
+    totals = add("totals", homework.totals, "join results folders into the term's gradebook")
+    totals.add_argument("folders", type=Path, nargs="+", metavar="DIR")
+    totals.add_argument("--out", type=Path, required=True, metavar="FILE")
+    totals.add_argument(
+        "--weights",
+        nargs="+",
+        default=[],
+        metavar="WEIGHT",
+        help="one for each folder, in order or as NAME=WEIGHT (default: its points)",
+    )
 
 
 def build_parser() -> Parser:

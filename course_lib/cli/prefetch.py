@@ -36,12 +36,12 @@ def prefetch(names: Sequence[str], to: Path | None) -> Iterator[str]:
     """Yields each name when it is ready. One that cannot be had does not stop the others."""
     known = [*dict.fromkeys(entry.dataset for entry in entries().values()), *checkpoint_megabytes()]
     for name in names:
-        if name not in known:
+        if name not in known and "/" not in name:
             raise CourseError(f"There is no '{name}' in the catalogue: see `course data list`.")
     failures: dict[str, Unavailable] = {}
     for name in names or known:
         try:
-            (fetch_checkpoint if name in checkpoint_megabytes() else fetch_dataset)(name, to)
+            (fetch_checkpoint if "/" in name else fetch_dataset)(name, to)
         except Unavailable as error:
             failures[name] = error
         else:

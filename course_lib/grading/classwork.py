@@ -9,10 +9,12 @@ from pathlib import Path
 
 from course_lib.errors import CourseError
 from course_lib.grading.execution.kernels import Sandbox, isolation_warning
-from course_lib.grading.execution.limits import Limits
+from course_lib.grading.execution.limits import Limits, limits_of
+from course_lib.grading.execution.resources import fetch
 from course_lib.grading.grader import Grader
 from course_lib.grading.intake.choosing import handed_in_at
 from course_lib.grading.intake.submissions import Submission, find_submissions
+from course_lib.grading.plain_grader import grader_for
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.reports import records, shards
 from course_lib.grading.reports.records import Record
@@ -40,16 +42,18 @@ def grade_class(
     if shard and os.environ.get("CI") and not os.environ.get("COURSE_SECRET"):
         raise CourseError("Each shard would make up a secret of its own: set COURSE_SECRET.")
     earlier = records.load_all(out, homework.name)
+    resources = fetch(homework.needs, homework.folder)
+    limits = limits or limits_of(homework)
     with ExitStack() as opened:
         everybody = find_submissions(source, homework.name, opened, out)
         mine = everybody[shard[0] - 1 :: shard[1]] if shard else everybody
         trains = any("optim" in cell.source for cell in homework.master.cells)
         private = (homework.folder, source, out)
         sandboxes = [
-            opened.enter_context(Sandbox(limits, private, optimizers=trains))
+            opened.enter_context(Sandbox(limits, private, optimizers=trains, resources=resources))
             for _ in range(max(1, min(jobs, len(mine))))
         ]
-        grader = Grader(homework, sandboxes, {} if regrade else earlier)
+        grader = grader_for(homework, sandboxes, {} if regrade else earlier)
         warning = isolation_warning(grader.guards)
         if warning and require_isolation:
             raise CourseError(
@@ -65,7 +69,7 @@ def grade_class(
     results = records.load_all(out, homework.name)
     for student in results.keys() - set(students) | superseded:
         records.note_as_kept(results[student], grader.conditions)
-    return Outcome(results, len(grader.ran), [warning] if warning else [])
+    return Outcome(results, len(grader.ran), grader.warnings + ([warning] if warning else []))
 
 
 def grade_each(

@@ -17,7 +17,7 @@ class Cause(StrEnum):
     NO_FILE = auto()
     JAIL = auto()
     FAILED_STATEMENT = auto()
-    NEWER_PYTHON = auto()
+    OTHER_VERSION = auto()
     PASSED_AT_HOME = auto()
     # What was handed in.
     FORBIDDEN = auto()

@@ -5,24 +5,25 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from course_lib.errors import CourseError
 from course_lib.files import PACKAGE, write_atomically
 from course_lib.grading.execution.kernels import Sandbox
-from course_lib.grading.execution.limits import Limits
+from course_lib.grading.execution.limits import limits_of
 from course_lib.grading.execution.marking import Result
+from course_lib.grading.execution.resources import fetch
 from course_lib.grading.flags import Cause, Flag
-from course_lib.grading.grader import Grader
 from course_lib.grading.intake.files import files_in_folder
 from course_lib.grading.intake.submissions import Submission
-from course_lib.grading.questions.homework import Homework, load_homework
-from course_lib.grading.questions.statements import statement_of
+from course_lib.grading.plain_grader import grader_for
+from course_lib.grading.questions.homework import Homework
+from course_lib.grading.questions.loading import load_homework
 from course_lib.grading.reports.exports import reasons
 
-# Its default machine has half a CPU, 768 MB and 10 minutes.
-LIMITS = Limits(memory_mb=250, submission_seconds=480, clock_seconds=480)
+MEMORY_MB, SECONDS = 250, 480  # its default machine has half a CPU, 768 MB and 10 minutes
 STUDENT = "nobody"  # the account that runs student code
 NOT_MARKED = "This is not a mark of 0: the submission could not be graded ({status})."
 
@@ -40,9 +41,10 @@ def test(name: str, lines: list[str], visibility: str, passed: bool) -> dict[str
 
 def as_results(result: Result, homework: Homework) -> dict[str, Any]:
     """Before the due date, students see nothing that depends on running their code."""
+    items = homework.outline().items
     tests = [
         test(
-            statement_of(homework.master, mark.name).title,
+            items[mark.name].title,
             reasons(mark),
             "after_due_date",
             mark.status == "correct",
@@ -83,8 +85,15 @@ def grade(root: Path, homework: Homework) -> Result:
     except CourseError as error:
         return Result("student", "unreadable", notes=[str(error)])
     user = STUDENT if can_run_as(STUDENT) else None
-    with Sandbox(LIMITS, [homework.folder], user=user) as sandbox:
-        result = Grader(homework, [sandbox], {}).grade(submission).result
+    needs = homework.needs
+    limits = limits_of(
+        homework, memory_mb=needs.memory_mb or (None if needs.checkpoints else MEMORY_MB)
+    )
+    if not needs.cell_seconds:  # an instructor who sets it also chooses a longer timeout there
+        limits = replace(limits, submission_seconds=SECONDS, clock_seconds=SECONDS)
+    resources = fetch(needs, homework.folder)
+    with Sandbox(limits, [homework.folder], user=user, resources=resources) as sandbox:
+        result = grader_for(homework, [sandbox], {}).grade(submission).result
         if user is None and "files" not in sandbox.guards():
             reason = f"Student code could not run as `{STUDENT}`, so it could read the solutions."
             result.flag(Flag(reason, Cause.GRADER_FAULT))
@@ -97,6 +106,8 @@ def run(root: Path) -> None:
     for closed in ("source", "results"):
         (root / closed).mkdir(exist_ok=True)
         (root / closed).chmod(0o700)
+    if (root / "source" / "resources").is_dir():
+        os.environ["COURSE_DATA"] = str(root / "source" / "resources")
     homework = load_homework(next((root / "source" / "homework").iterdir()))
     results = as_results(grade(root, homework), homework)
     results["execution_time"] = round(time.monotonic() - started)

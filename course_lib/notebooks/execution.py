@@ -115,8 +115,7 @@ class Client(PapermillNotebookClient):
             except DeadKernelError:
                 reason = "ended the Python process (a crash, an exit, or no memory left)"
                 self.result.died = not self.ended_because
-            if self.hooks.errors_only:  # a cell that ends between two looks must not be missed
-                self.look()
+            self.look()  # a cell that ends between two looks must not be missed
             if reason := self.ended_because or reason:
                 self.result.stopped_at, self.result.reason = index, reason
                 return

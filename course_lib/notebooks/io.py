@@ -83,9 +83,13 @@ def join_lines(output: Any) -> None:
 
 
 def write_notebook(notebook: NotebookNode, path: Path) -> None:
+    write_atomically(path, notebook_text(notebook))
+
+
+def notebook_text(notebook: NotebookNode) -> str:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about cell ids, which nbformat then adds
-        write_atomically(path, nbformat.writes(notebook) + "\n")
+        return nbformat.writes(notebook) + "\n"
 
 
 def code_cells(notebook: NotebookNode) -> list[NotebookNode]:

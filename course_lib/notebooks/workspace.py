@@ -31,7 +31,8 @@ def update_workspace(folder: Path) -> list[str]:
     if folder.resolve().is_relative_to(originals):
         raise CourseError(f"{folder} is among the course's own notebooks: choose another folder.")
     ledger, report = read_ledger(folder), []
-    for original in sorted([*originals.glob("*.ipynb"), *originals.glob("[!.]*/*.ipynb")]):
+    handed_out = [path for path in originals.glob("[!.]*/**/*") if is_handed_out(path, originals)]
+    for original in sorted([*originals.glob("*.ipynb"), *handed_out]):
         name, content = original.relative_to(originals).as_posix(), original.read_bytes()
         copy = folder / name
         current = digest(copy.read_bytes()) if copy.exists() else None
@@ -51,8 +52,14 @@ def update_workspace(folder: Path) -> list[str]:
     return report
 
 
+def is_handed_out(path: Path, originals: Path) -> bool:
+    """A homework's notebook, or a file that came with it."""
+    parts = path.relative_to(originals).parts
+    return path.is_file() and not any(part.startswith((".", "__pycache__")) for part in parts)
+
+
 def free_name(copy: Path) -> Path:
     number = 1
-    while (candidate := copy.with_name(f"{copy.stem}.update{number}.ipynb")).exists():
+    while (candidate := copy.with_name(f"{copy.stem}.update{number}{copy.suffix}")).exists():
         number += 1
     return candidate

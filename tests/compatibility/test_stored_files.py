@@ -8,6 +8,7 @@ import pytest
 from safetensors.torch import load_file
 
 from course_lib import classify, load_pretrained
+from course_lib.grading.page.desk import Desk
 from tests.compatibility import runs
 from tests.grading.toy import rows_of, scores_in
 from tests.helpers import close
@@ -109,6 +110,16 @@ def test_a_results_folder_recovers_the_settings_that_it_did_not_store(stored, co
         )
         assert status == 0 and "late penalty 10%" in printed, error
         assert marks_in(stored / "marks") == before
+
+
+def test_a_results_folder_is_marked_and_totalled_without_grading_again(stored, course):
+    before = marks_in(stored / "marks")
+    assert course("totals", "marks", "--out", "term.csv")[0] == 0
+    assert {row["student"]: row["hw1_attention"] for row in rows_of("term.csv")} == before[2]
+    desk = Desk(stored / "marks")
+    assert len(desk.overview("shortcut", names=True)["students"]) == 3
+    desk.update_reports()
+    assert marks_in(stored / "marks") == before
 
 
 def test_shards_are_merged(stored, course):

@@ -9,12 +9,13 @@ from course_lib.grading.reports import records
 from course_lib.grading.reports.folder import Policy, check_inputs, write_reports
 
 
-def hand_in(out, name, double=2, flags=(), **fields):
+def hand_in(out, name, double=2, flags=(), homework="toy", shown=None, **fields):
     """`name` is a file's, as in a download."""
     known = on_platform([name]) or {"name": name, "id": None, "platform": None}
     student = "_".join(filter(None, [known["name"], known["id"]]))
     marks = [Mark("double", 2, "wrong", double), Mark("normalise", 4, "correct", 4)]
     result = Result(student, "graded", marks, {"why": f"Says {student}."})
+    result.shown = shown or {}
     for flag in flags:
         result.flag(flag)
     about = {
@@ -22,13 +23,15 @@ def hand_in(out, name, double=2, flags=(), **fields):
         "platform": known["platform"],
         "late": bool(known.get("late")),
     }
-    records.save(records.Record("toy", result, known["name"], known["id"], **about | fields), out)
+    records.save(
+        records.Record(homework, result, known["name"], known["id"], **about | fields), out
+    )
 
 
 def report(toy, out, forget=False, **policy):
     """Returns the warnings, as one text."""
     check_inputs(toy, out, Policy(**policy), forget=forget)
-    found = records.load_all(out, "toy")
+    found = records.load_all(out, toy.name)
     return "\n".join(write_reports(toy, found, out, Policy(**policy), forget=forget)[1])
 
 

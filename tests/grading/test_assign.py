@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from course_lib.files import course_root
-from course_lib.grading.questions.homework import nbgrader
+from course_lib.grading.questions.metadata import nbgrader
 from course_lib.notebooks.io import read_notebook
 from tests.grading.toy import DOUBLE, QUESTIONS, write_toy
 

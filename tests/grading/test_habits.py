@@ -93,6 +93,10 @@ def test_harmless_edits_never_change_a_score(toy, mark, anywhere, afterwards, wr
         "import absent, math\ndef double(x):\n    return x * math.sqrt(4)",
         "def double(x):\n    breakpoint()\n    return x + x",
         "TWO = 2\ndef double(x):\n    return TWO * x\ndel TWO",
+        "import pdb\ndef double(x):\n    pdb.set_trace()\n    return x + x",
+        "if torch.cuda.is_available():\n    gpu = 'cuda'\ndouble = lambda x: 2 * x.to(gpu)",
+        "try:\n    import google.colab\n    from torch import add\nexcept ImportError:\n    pass\n"
+        "double = lambda x: add(x, x)",
     ],
 )
 def test_a_habit_inside_an_answer(answer, toy, grade):
@@ -115,6 +119,35 @@ def test_a_wrong_answer_beside_a_harmless_failure_is_not_flagged(habit, toy, gra
     assert (result.status, result.score) == ("graded", 4), result
 
 
+@pytest.mark.parametrize("own", ["helper = abs", WRONG])
+def test_the_function_that_was_given_to_the_check_is_graded(own, toy, grade):
+    cells = {
+        "double": f"{own}\nsecond_try = lambda x: x + x",
+        "check_double": "check('double', second_try)",
+    }
+    assert grade(solved(toy, **cells)).score == 6
+
+
+def test_a_class_that_is_completed_in_the_next_cell(toy, grade):
+    notebook = solved(toy, double="class Double(torch.nn.Module):\n    two = 2\ndouble = Double()")
+    more = "class Double(Double):\n    forward = lambda self, x: self.two * x\ndouble = Double()"
+    notebook.cells.insert(
+        [cell.id for cell in notebook.cells].index("check_double"), new_code_cell(more)
+    )
+    assert grade(notebook).score == 6
+
+
+def test_points_that_only_another_order_gives_are_flagged(toy, grade):
+    notebook = solved(toy, double="N = 2\ndouble = lambda x: N * x")
+    notebook.cells.insert(
+        [cell.id for cell in notebook.cells].index("check_double"), new_code_cell("N = 3")
+    )
+    result = grade(notebook)
+    assert (result.status, result.score) == ("review", 6) and "wrong at its check" in result.flags[
+        0
+    ]
+
+
 def test_the_hint_is_for_the_answer_as_it_stood(toy, grade):
     result = grade(
         solved(toy, double="from torch import mul\ndouble = lambda x: mul(x, x)", a="del mul")
@@ -127,6 +160,12 @@ def test_the_hint_is_for_the_answer_as_it_stood(toy, grade):
     [
         ("import absent\ndouble = lambda x: absent.f(x)", Cause.NO_PACKAGE),
         ("from absent import *", Cause.NO_PACKAGE),
+        ("def double(x):\n try: import absent\n except ImportError: pass", Cause.NO_PACKAGE),
+        ("%store -r TWO\ndouble = lambda x: TWO * x", Cause.FAILED_STATEMENT),
+        ("double = lambda x: [input(), 2 * x][1]", Cause.JAIL),
+        ("double = lambda x: 2 * x.to(0)", Cause.NO_GPU),
+        ("double = lambda x: [torch.save(x, '/content/x'), 2 * x][1]", Cause.NO_FILE),
+        ("import numpy\ndouble = lambda x: 2 * x.clamp(min=numpy.NINF)", Cause.OTHER_VERSION),
         ("double = lambda x: x * torch.load('two.pt')", Cause.NO_FILE),
         ("TWO = float(input())\ndouble = lambda x: TWO * x", Cause.FAILED_STATEMENT),
         ("double = lambda x: [torch.cuda.Stream(), 2 * x][1]", Cause.NO_GPU),

@@ -174,6 +174,7 @@ def test_blind_marking_in_moodle(graded, tmp_path):
             "a",
             "on a scale",
         ),
+        (MOODLE + "Average,,,,,,", "a", "line 5: this row is no participant's"),
         (CANVAS, "anon_x7K_9_toy.ipynb", "anonymous"),
         (CANVAS.replace(",13,", ",12,"), "a", "12 has a row already"),
         (CANVAS.replace(",13,", ",1.3E+11,"), "a", "changed the ID"),
@@ -183,3 +184,32 @@ def test_a_roster_that_cannot_be_used_is_refused(roster, file, reason, graded, t
     with pytest.raises(CourseError, match=reason):
         graded(roster, file)
     assert not (tmp_path / "upload.csv").exists()
+
+
+def test_another_persons_name_in_a_row_is_not_the_students(graded, tmp_path):
+    graded("login,name,TA,partner name\nbob,Bob Kim,Ann,Ann", "ann")
+    assert scores_in(tmp_path) == {"ann": ("review", "6"), "bob": ("missing", "")}
+
+
+@pytest.mark.parametrize(
+    ("rows", "bo"), [("A,N/A\nbo,A,N/A", ("missing", "")), ("A,1\nbo,B,1", ("review", "6"))]
+)
+def test_a_team_that_may_be_none(rows, bo, graded, tmp_path):
+    graded(f"login,section,team\nann,{rows}", "ann")
+    assert scores_in(tmp_path) == {"ann": ("graded", "6"), "bo": bo}
+
+
+def test_a_new_name_in_canvas_is_the_same_student(graded, tmp_path):
+    hand_in(tmp_path, "ashann_11_9_toy.ipynb", upload=9)
+    hand_in(tmp_path, "alderann_11_10_toy.ipynb", double=0, upload=10)
+    graded(CANVAS)
+    assert uploaded(tmp_path, "Toy (501)")[1] == "4" and "ashann_11" not in scores_in(tmp_path)
+
+
+def test_a_members_own_row_wins_or_is_named(graded, tmp_path):
+    hand_in(tmp_path, "red", late=True)
+    put(tmp_path / "overrides.csv", "student,question,score,extension\nred,,,yes\nbo,,,no")
+    graded("student,team\nann,red\nbo,red", late_penalty=50)
+    assert scores_in(tmp_path) == {"ann": ("graded", "6"), "bo": ("graded", "3")}
+    put(tmp_path / "overrides.csv", "student,question,score\nred,,5\nbo,double,0")
+    assert "line 3, was not applied" in graded("student,team\nann,red\nbo,red")

@@ -112,12 +112,21 @@ def test_a_sheet_without_one_column_is_read(dropped, toy, out):
         ("student,question,points\nann,double,1", "line 2, was not applied: it has no score"),
         (f"{HEADER}ann,,1\nANN,,2", "line 3, was not applied: another row"),
         (f"{HEADER}ann,trouble,,,Well done.", "no question 'trouble'"),
+        (f"{HEADER}ann,,,,,later", "'later' under `reviewed` was not applied"),
         (f"{HEADER},double,1", "'' matches 0 students"),
     ],
 )
 def test_a_row_that_is_not_applied_is_named(text, said, toy, out):
     put(out / "overrides.csv", text)
     assert said in report(toy, out) and scores_in(out)["ann"][1] == "7"
+
+
+@pytest.mark.parametrize("column", ["points", "answer", "rubric"])
+def test_what_is_typed_in_one_of_our_columns_is_named(column, toy, out):
+    lines = lines_of(out / "written.csv")
+    lines[2][lines[0].index(column)] = "0.5"
+    save_lines(out / "written.csv", lines)
+    assert f"line 3: what was typed under `{column}`" in report(toy, out)
 
 
 def test_a_renamed_question_column_does_not_make_a_final_score(toy, out):
@@ -200,7 +209,9 @@ def test_a_time_as_a_spreadsheet_saves_it(text, days, clock):
     assert readings_of(text) == [datetime(2027, *day, *clock).astimezone() for day in days]
 
 
-@pytest.mark.parametrize("text", ["2", "March", "18:00", "two days", "3/2"])
+@pytest.mark.parametrize(
+    "text", ["2", "March", "18:00", "two days", "3/2", "2 March 2027 06:00 CST"]
+)
 def test_what_is_no_whole_date_is_refused(text):
     with pytest.raises(ValueError):  # noqa: PT011
         readings_of(text)

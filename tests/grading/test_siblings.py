@@ -7,8 +7,8 @@ from torch.nn import functional as F
 
 from course_lib.grading.flags import Cause
 from course_lib.grading.questions.forbidden import watch
-from course_lib.grading.questions.homework import homework_folders, load_homework
 from course_lib.grading.questions.key import make_key
+from course_lib.grading.questions.loading import homework_folders, load_homework
 from course_lib.training.engine.cpu_kernels import drop
 from tests.grading.toy import solved
 
@@ -47,6 +47,7 @@ def norm_backward(x):
 )
 def test_a_sibling_is_noticed(forbidden, call):
     def my_attention_dropout_layer_norm_backward(x):
+        print(x, f"{x}")
         with torch.no_grad():
             return (x @ x.mT).exp().var(-1).requires_grad_(False).bernoulli_(0.5).grad is None
 

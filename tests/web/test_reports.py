@@ -2,7 +2,7 @@
 
 import pytest
 
-from course_lib.grading.questions.homework import load_homework
+from course_lib.grading.questions.loading import load_homework
 from course_lib.grading.reports.markup import markdown
 from tests.grading.marks import hand_in, put, report
 from tests.grading.toy import write_toy

@@ -1,13 +1,17 @@
 """Which marks a person should look at: all that lost a point to anything but a wrong answer."""
 
+import ast
 import re
+import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import PurePosixPath
 from typing import Any
 
 from course_lib.grading.execution.running import Run
 from course_lib.grading.flags import Cause, Flag
 from course_lib.grading.intake.answers import Program
-from course_lib.grading.intake.dependencies import Dependencies
+from course_lib.grading.intake.dependencies import Dependencies, Statement, uses
 from course_lib.grading.questions.judge import Mark
 from course_lib.grading.questions.key import Key
 
@@ -17,9 +21,10 @@ OBSTACLES = {
     Cause.NO_COMPILER: "needs a compiler",
     Cause.FULL_DISK: "met a full disk on this machine",
     Cause.NO_FILE: "needs a file that is not here",
-    Cause.JAIL: "needs the network, another program or a file outside its folder",
+    Cause.JAIL: "needs the network, a keyboard, another program or a file outside its folder",
+    Cause.OTHER_VERSION: "uses a name that this version of NumPy does not have",
     Cause.LIMIT: "asked for more memory than it may use",
-    Cause.FAILED_STATEMENT: "needs a name whose definition failed here",
+    Cause.FAILED_STATEMENT: "needs a name whose definition failed or did not run here",
 }
 
 
@@ -31,6 +36,20 @@ def strings_in(reply: Any, field: str) -> list[str]:
 
 def obstacles_in(reply: Any) -> list[Cause]:
     return [cause for cause in OBSTACLES if cause in strings_in(reply, "obstacles")]
+
+
+def absent_package(needed: list[Statement], program: Program) -> str | None:
+    """The answer may have caught the error itself."""
+    handed_in = {
+        PurePosixPath(part).stem for name in program.beside.contents for part in name.split("/")
+    }
+    for node in (node for statement in needed[-1:] for node in ast.walk(statement.node)):
+        modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        modules += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
+        for package in (module.partition(".")[0] for module in modules if module):
+            if package not in handed_in and package not in sys.modules and not find_spec(package):
+                return package
+    return None
 
 
 def flags_for(
@@ -47,17 +66,25 @@ def flags_for(
         name = re.sub(r"[^\w.]", "", called[0])[:80]
         text = f"It calls `{name}`, a sibling of a forbidden function. Its points were kept."
         yield flag(text, Cause.SIBLING)
+    needed = dependencies.needed_by(key.name, program.homes.get(key.name, ""))
     if mark.status == "correct":
+        if key.name in program.failed_at_home and dependencies.rebind(needed):
+            text = "Its saved check failed, and it passes here with a name that is defined twice."
+            yield flag(text, Cause.SEVERAL_ATTEMPTS)
         return
 
     yield from (doubt for doubt in program.doubts if doubt.question == key.name)
     if mark.status == "no reply":
         stop = run.unfinished.get(key.name)
         yield flag(mark.faults[0], stop.cause if stop else Cause.CRASH)
-    needed = dependencies.needed_by(key.name, program.homes.get(key.name, ""))
     cells = dict.fromkeys(statement.cell for statement in needed)
     failures = [f" {label} {run.failures[label]}." for label in cells if label in run.failures]
     for cause in obstacles_in(reply) + [Cause.FULL_DISK] * run.disk_was_full:
         yield flag(f"It {OBSTACLES[cause]}.{''.join(failures[:2]) or ' ' + mark.faults[0]}", cause)
+    if not obstacles_in(reply) and (package := absent_package(needed, program)):
+        yield flag(f"It imports {package}, which is not installed here.", Cause.NO_PACKAGE)
+    for name in sorted({n for s in needed for n in uses(s.node)} & program.unset)[:1]:
+        text = f"It uses `{name}`, which a long experiment sets, and those are not run here."
+        yield flag(text, Cause.FAILED_STATEMENT)
     for label in (label for label in cells if label in run.cut_short):
         yield flag(f"{label} {run.failures[label]}.", run.cut_short[label])

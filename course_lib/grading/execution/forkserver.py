@@ -61,7 +61,7 @@ def become_kernel(order: dict[str, Any]) -> NoReturn:
         tempfile.tempdir = None
         jail.set_resource_limits(order["memory_mb"] * MEGABYTE, order["disk_mb"] * MEGABYTE)
         for mechanism in order["mechanisms"]:
-            jail.MECHANISMS[mechanism][0](Path(order["scratch"]))
+            jail.MECHANISMS[mechanism][0](Path(order["scratch"]), Path(order["shelf"]))
         IPKernelApp.launch_instance(["-f", order["connection_file"], *KERNEL_OPTIONS])
     except BaseException:
         Path(order["scratch"], FAILURE).write_text(traceback.format_exc(), encoding="utf-8")
@@ -84,7 +84,7 @@ def end_descendants() -> None:
 def serve(home: str, extras: list[str]) -> None:
     """Each line of input starts a kernel or, if it is `null`, ends the one that is running."""
     for name in (*PRELOADED, *extras):
-        with suppress(ImportError, OSError, RuntimeError):
+        with suppress(Exception):
             import_module(name)
     with suppress(Exception):  # its first use runs a program, which a jailed kernel cannot
         import_module("py_landlock.landlock_sys").get_abi_version()

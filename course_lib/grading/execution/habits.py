@@ -1,11 +1,11 @@
 """Making what works on a student's machine harmless in the grader's kernel."""
 
-import __future__
-
+import pdb
 import sys
 from typing import Any
 
 import torch
+from IPython.core import debugger
 from torch.overrides import TorchFunctionMode
 
 IDLE_MAGICS = "pip conda mamba micromamba uv matplotlib reset reset_selective xdel timeit debug pdb"
@@ -34,13 +34,12 @@ class CpuForGpu(TorchFunctionMode):
 
 
 def tolerate(shell: Any, *, gpu: bool) -> None:
-    """The visible checks are not run again, and installers, resets and debuggers do nothing."""
+    """Shell lines, installers, resets and debuggers do nothing."""
     shell.system = shell.getoutput = sys.breakpointhook = nothing
+    vars(pdb)["set_trace"] = vars(debugger)["set_trace"] = nothing
     for magic in IDLE_MAGICS.split():
         shell.register_magic_function(nothing, "line", magic)
-    shell.user_ns.update(check=nothing, exit=sys.exit, quit=sys.exit)
-    # A type hint from a package that is not installed must not cost the function.
-    shell.compile.flags |= __future__.annotations.compiler_flag
+    shell.user_ns.update(exit=sys.exit, quit=sys.exit)
     torch.compile = not_compiled
     vars(torch)["set_default_device"] = nothing
     if gpu:

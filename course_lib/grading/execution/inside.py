@@ -1,5 +1,7 @@
 """What the grader calls inside the student's kernel."""
 
+import __future__
+
 import ast
 import copy
 import os
@@ -10,9 +12,9 @@ from typing import Any
 from IPython import get_ipython
 
 from course_lib.files import write_atomically
-from course_lib.grading.execution.habits import tolerate
+from course_lib.grading.execution.habits import nothing, tolerate
 from course_lib.grading.flags import Cause
-from course_lib.grading.intake.dependencies import IMPORTS, binds
+from course_lib.grading.intake.dependencies import BRANCHES, IMPORTS, binds, magic_in
 from course_lib.grading.questions import values
 from course_lib.grading.questions.obstacles import ANY_NAME, obstacle
 from course_lib.grading.questions.probe import run_probe
@@ -36,7 +38,15 @@ class EachStatementAlone(ast.NodeTransformer):
         statements, module.body = module.body, []
         for statement in (part for whole in statements for part in one_import_each(whole)):
             if getattr(statement, "module", None) != "__future__":
-                guard: Any = ast.parse(GUARDED.format(names=list(binds(statement)))).body[0]
+                names = list(binds(statement))
+                # A name may also stay unset without an error, in a branch that is not taken here.
+                may_stay_unset = (
+                    isinstance(statement, BRANCHES)
+                    or magic_in(getattr(statement, "value", statement)) == "store"
+                )
+                for name in names if may_stay_unset else ():
+                    never_defined.setdefault(name, Cause.FAILED_STATEMENT)
+                guard: Any = ast.parse(GUARDED.format(names=names)).body[0]
                 guard.body, statement = [statement], guard
             module.body.append(statement)
         return module
@@ -61,14 +71,28 @@ def note_failure(names: list[str]) -> None:
 
 
 def prepare(shell: Any, folder: str = ".", gpu: bool = False) -> None:
-    """`folder` is the notebook's own. Modules are also found in any other that was handed in."""
-    sys.path += sorted(
-        {str(path.resolve().parent) for path in Path().rglob("*.py")} | {os.getcwd()}
-    )
-    os.chdir(folder)
+    enter(folder)
     tolerate(shell, gpu=gpu)
+    shell.user_ns["check"] = nothing  # the visible checks are not run again
+    # A type hint from a package that is not installed must not cost the function.
+    shell.compile.flags |= __future__.annotations.compiler_flag
     shell.ast_transformers.append(EachStatementAlone())
     first_names.update(shell.user_ns)
+
+
+def prepare_plain(shell: Any, folder: str, gpu: bool) -> None:
+    """As under nbgrader, an error ends its cell, and a figure becomes an output."""
+    enter(folder)
+    tolerate(shell, gpu=gpu)
+    os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
+
+
+def enter(folder: str) -> None:
+    """`folder` is the notebook's own. Modules are also found in any other that was handed in."""
+    sys.path += sorted(
+        {str(path.parent.resolve()) for path in Path().rglob("*.py")} | {os.getcwd()}
+    )
+    os.chdir(folder)
 
 
 def forget_names() -> None:

@@ -13,7 +13,7 @@ import sysconfig
 from collections.abc import Callable
 from pathlib import Path
 
-from course_lib.files import PACKAGE
+from course_lib.files import PACKAGE, course_root
 
 SYSTEM_FILES = (
     "/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo", "/usr/share/fonts",
@@ -43,18 +43,19 @@ def readable() -> list[Path]:
     python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
     prefixes = [f"{prefix}/lib" for prefix in (sys.prefix, sys.base_prefix)]
     packages = [*site.getsitepackages(), *(p for p in sys.path if p.endswith("-packages"))]
-    paths = map(Path, (*SYSTEM_FILES, *python, *prefixes, *packages, str(PACKAGE)))
+    library = [str(PACKAGE), str(course_root() / "data" / "catalogue.json")]
+    paths = map(Path, (*SYSTEM_FILES, *python, *prefixes, *packages, *library))
     return sorted({path.resolve() for path in paths if path.exists()})
 
 
-def confine_files(scratch: Path) -> None:
+def confine_files(scratch: Path, *also_readable: Path) -> None:
     from py_landlock import AccessFs, Landlock
 
     rules = Landlock(strict=False)
     if rules.abi_version < 3:
         raise OSError("Before Linux 6.2, Landlock lets a readable file be truncated.")
     reading = AccessFs.READ_FILE | AccessFs.READ_DIR
-    for path in readable():
+    for path in (*readable(), *also_readable):
         rules.add_path_rule(path, access=reading if path.is_dir() else AccessFs.READ_FILE)
     writing = AccessFs.WRITE_FILE | AccessFs.TRUNCATE
     # scikit-learn finds its libraries here. Held open, the file stays the one that the rule names.
@@ -66,7 +67,7 @@ def confine_files(scratch: Path) -> None:
     rules.add_path_rule(scratch, access=reading | writing | making | removing).apply()
 
 
-def confine_calls(scratch: Path) -> None:
+def confine_calls(*folders: Path) -> None:
     import pyseccomp as seccomp
 
     header, nothing = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
@@ -91,7 +92,7 @@ def confine_calls(scratch: Path) -> None:
 
 
 # Each mechanism, with what it guards.
-MECHANISMS: dict[str, tuple[Callable[[Path], None], tuple[str, ...]]] = {
+MECHANISMS: dict[str, tuple[Callable[..., None], tuple[str, ...]]] = {
     "seccomp": (confine_calls, ("network", "processes")),
     "landlock": (confine_files, ("files",)),
 }

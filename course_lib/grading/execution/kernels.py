@@ -23,6 +23,7 @@ from course_lib.grading.execution.limits import (
     Stop,
     Watch,
 )
+from course_lib.grading.execution.resources import Resources, copy_for_kernels
 from course_lib.grading.execution.temporary import TemporaryHome
 from course_lib.grading.flags import Cause
 from course_lib.notebooks.execution import Hooks, KernelDidNotStart, execute
@@ -32,17 +33,24 @@ PASSED_ON = ("PATH", "LANG", "LC_ALL", "SYSTEMROOT", "WINDIR", "LD_LIBRARY_PATH"
 CAN_FORK = sys.platform == "linux"
 SERVER = "course_lib.grading.execution.forkserver"
 START_SECONDS = 300
+FOR_CHECKPOINTS = [  # seconds of imports, which each kernel would otherwise repeat
+    "course_lib.pretrained",
+    "transformers.modeling_utils",
+    "transformers.models.auto.modeling_auto",
+    "transformers.models.auto.tokenization_auto",
+]
 
 
-def environment(scratch: Path) -> dict[str, str]:
-    homes = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP", "COURSE_DATA")
+def environment(scratch: Path, resources: Path) -> dict[str, str]:
+    homes = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
     ones = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_ARENA_MAX", "HF_HUB_OFFLINE")
     return (
         {name: os.environ[name] for name in PASSED_ON if name in os.environ}
         | dict.fromkeys(homes, str(scratch))
         | dict.fromkeys((*ones, "PYTHONUTF8", "PYTHONDONTWRITEBYTECODE", UNATTENDED), "1")
         | {"PYTHONPATH": str(PACKAGE.parent), "USER": "student", "CUDA_VISIBLE_DEVICES": ""}
-        | {"PYTHONHASHSEED": "0", "MPLBACKEND": "agg"}
+        | {"PYTHONHASHSEED": "0", "MPLBACKEND": "agg", "TOKENIZERS_PARALLELISM": "false"}
+        | {"COURSE_DATA": str(resources / "data"), "HF_HUB_CACHE": str(resources / "hub")}
     )
 
 
@@ -56,12 +64,17 @@ class Sandbox:
         *,
         optimizers: bool = False,
         user: str | None = None,  # for a grader that runs as root
+        resources: Resources | None = None,
     ) -> None:
         self.limits, self.private, self.user = limits or Limits(), private, user
         self.home = TemporaryHome()
         if user:
             os.chmod(self.home.name, 0o711)
         self.extras = ["torch._dynamo"] * optimizers  # the first optimizer spends seconds on it
+        self.resources = resources or Resources()
+        self.extras += FOR_CHECKPOINTS if self.resources.checkpoints else []
+        self.shelf = Path(self.home.name, "resources").resolve()
+        copy_for_kernels(self.resources, self.shelf)
         self.interrupted = False
         self.server: subprocess.Popen[str] | None = None
         self.mechanisms: list[str] | None = None if CAN_FORK else []
@@ -83,7 +96,9 @@ class Sandbox:
 
     def start_server(self) -> None:
         self.greeted = False
-        os.makedirs(self.home.name, 0o711 if self.user else 0o700, exist_ok=True)
+        if not self.shelf.exists():  # a server removes the whole folder when it ends
+            os.makedirs(self.home.name, 0o711 if self.user else 0o700, exist_ok=True)
+            copy_for_kernels(self.resources, self.shelf)
         self.server = subprocess.Popen(
             [sys.executable, "-m", SERVER, self.home.name, *self.extras],
             stdin=subprocess.PIPE,
@@ -91,7 +106,7 @@ class Sandbox:
             stderr=subprocess.DEVNULL,
             text=True,
             cwd=self.home.name,
-            env=environment(Path(self.home.name)),
+            env=environment(Path(self.home.name), self.shelf),
             start_new_session=True,  # Ctrl-C must not kill a kernel, which would look like a crash
         )
 
@@ -133,6 +148,8 @@ class Sandbox:
         seconds: Sequence[float],
         before_cell: Callable[[int], None],
         budget: Budget,
+        *,
+        keep_outputs: bool = False,
     ) -> tuple[NotebookNode, int | None, Stop | None]:
         """The first cell must be the grader's own. Also returns where it stopped early, and why."""
         if self.interrupted:
@@ -149,21 +166,21 @@ class Sandbox:
             return self.ask(
                 place
                 | vars(self.limits)
-                | {"environment": environment(scratch), "mechanisms": self.mechanisms}
-                | {"user": self.user}
+                | {"environment": environment(scratch, self.shelf), "mechanisms": self.mechanisms}
+                | {"user": self.user, "shelf": str(self.shelf)}
             )
 
         try:
             execution = execute(
                 notebook,
                 folder=scratch,
-                environment=environment(scratch),
+                environment=environment(scratch, self.shelf),
                 timeouts=[START_SECONDS, *(int(PATIENCE * limit) for limit in seconds[1:])],
                 allow_errors=True,
                 hooks=Hooks(
                     fork=fork if self.server else None,
                     watch=lambda kernel: "was interrupted" if self.interrupted else watch(kernel),
-                    errors_only=True,
+                    errors_only=not keep_outputs,
                     before_cell=begin_cell,
                 ),
             )

@@ -11,6 +11,8 @@ from pathlib import Path
 import psutil
 
 from course_lib.grading.flags import Cause
+from course_lib.grading.questions.homework import Homework
+from course_lib.grading.questions.needs import Needs
 
 MEGABYTE = 2**20
 FAILURE = ".failure"  # the file in which a forked kernel says why it did not start
@@ -30,6 +32,20 @@ class Limits:
     processes: int = 8  # where they can be started at all
     threads: int = 100
     clock_seconds: int | None = None  # for a submission, where a platform sets such a limit
+
+
+def limits_for(needs: Needs, question_seconds: int, **chosen: int | None) -> Limits:
+    """What is `chosen` wins over homework.toml. A submission has time for all its questions."""
+    declared = {"cell_seconds": needs.cell_seconds, "memory_mb": needs.memory_mb}
+    given = {
+        name: value for values in (declared, chosen) for name, value in values.items() if value
+    }
+    enough = question_seconds + 4 * (needs.cell_seconds or 0)
+    return Limits(**{"submission_seconds": max(Limits.submission_seconds, enough)} | given)
+
+
+def limits_of(homework: Homework, **chosen: int | None) -> Limits:
+    return limits_for(homework.needs, sum(each.seconds for each in homework.questions), **chosen)
 
 
 @dataclass(frozen=True)
@@ -64,6 +80,7 @@ class Watch:
         self.budget, self.limits, self.scratch = budget, budget.limits, scratch
         self.may_have_children = may_have_children
         self.baseline, self.students_turn = 0, False  # what torch needs is not the student's
+        self.files_before = self.disk_use(math.inf)  # nor are the homework's own files
         self.children: set[psutil.Process] = set()
         self.stop: Stop | None = None
         self.looking = threading.Lock()  # it is called from two threads
@@ -108,7 +125,8 @@ class Watch:
         for child in children:
             with suppress(psutil.Error):
                 memory += max(0, child.memory_info().rss - self.baseline)
-        count, size = self.disk_use()
+        count, size = self.disk_use(limits.files + self.files_before[0])
+        count, size = count - self.files_before[0], size - self.files_before[1]
         broken = {
             f"used more than {limits.memory_mb:,} MB of memory": (
                 memory - self.baseline > limits.memory_mb * MEGABYTE
@@ -121,9 +139,9 @@ class Watch:
         }
         return next((Stop(Cause.LIMIT, text) for text, over in broken.items() if over), None)
 
-    def disk_use(self) -> tuple[int, int]:
+    def disk_use(self, most_files: float) -> tuple[int, int]:
         count, size, folders = 0, 0, [str(self.scratch)]
-        while folders and count <= self.limits.files:
+        while folders and count <= most_files:
             with suppress(OSError), os.scandir(folders.pop()) as entries:
                 for entry in entries:
                     count, size = count + 1, size + entry.stat(follow_symlinks=False).st_size

@@ -16,10 +16,16 @@ from course_lib.grading.flags import TRANSIENT, Cause, Flag
 from course_lib.grading.intake.answers import Program, find_program, is_stub
 from course_lib.grading.intake.beside import SideFiles
 from course_lib.grading.intake.dependencies import Dependencies
+from course_lib.grading.intake.shown import Part
 from course_lib.grading.questions.judge import Mark, judge
 from course_lib.grading.questions.key import Key
+from course_lib.grading.questions.steps import TooManySteps
 
 LONGEST_CODE = 20_000  # characters of an answer that are kept for its feedback page
+HOW = {
+    plans.as_it_stood: "as it stood at its check",
+    plans.alone: "alone, without the statements that it does not need",
+}
 
 
 @dataclass
@@ -32,11 +38,14 @@ class Result:
     flags: list[Flag] = field(default_factory=list)  # why a person should look
     isolation: str | None = None
     code: dict[str, str] = field(default_factory=dict)  # each answer's cell
+    shown: dict[str, list[Part]] = field(default_factory=dict)  # for a marker, by question
+    source: str = ""  # all of the student's own code
 
     @property
     def score(self) -> float | None:
         """None, which is not zero, when the work could not be marked."""
-        return round(sum(mark.score for mark in self.marks), 2) if self.marks else None
+        has_marks = self.marks or self.status in ("graded", "review")
+        return round(sum(mark.score for mark in self.marks), 2) if has_marks else None
 
     def flag(self, reason: str) -> None:
         if reason not in self.flags:
@@ -71,11 +80,13 @@ def mark_program(
 def mark_once(
     program: Program, keys: Sequence[Key], sandbox: Sandbox, budget: Budget, hidden: bool
 ) -> Result:
-    first = run_plan(sandbox, program, plans.at_the_end(program, keys), budget)
-    best = {key.name: (mark_question(key, program, first, hidden), first) for key in keys}
     dependencies = Dependencies(program.cells)
-    for plan in (plans.as_it_stood, plans.alone):
-        doubtful = [key for key in keys if may_do_better(*best[key.name], program, dependencies)]
+    steps = plans.alone(program, keys, dependencies) if program.is_lecture else None
+    first = run_plan(sandbox, program, steps or plans.at_the_end(program, keys), budget)
+    best = {key.name: (mark_question(key, program, first, hidden), first) for key in keys}
+    notes, flags = [], []
+    for plan in () if program.is_lecture else (plans.as_it_stood, plans.alone):
+        doubtful = [k for k in keys if may_do_better(k, *best[k.name], program, dependencies)]
         run = run_plan(sandbox, program, plan(program, doubtful, dependencies), budget)
         for key in (key for key in doubtful if key.name in run.replies):
             mark, before = mark_question(key, program, run, hidden), best[key.name][0]
@@ -87,6 +98,13 @@ def mark_once(
                 and not obstacles_in(run.replies[key.name])
             )
             if mark.score > before.score or clearer:
+                if mark.score > before.score:
+                    notes.append(f"`{key.name}` was graded {HOW[plan]}.")
+                if plan is plans.alone and ran_without_error(
+                    best[key.name][1].replies.get(key.name)
+                ):
+                    reason = f"{key.name}: It is wrong at its check, and was graded {HOW[plan]}."
+                    flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS, key.name))
                 best[key.name] = mark, run
 
     result = Result("", "graded", [mark for mark, _ in best.values()])
@@ -94,22 +112,35 @@ def mark_once(
     result.code = {name: program.typed[name][:LONGEST_CODE] for name in program.homes}
     result.notes = [
         *program.repairs,
+        *notes,
         *(doubt for doubt in program.doubts if doubt.cause is Cause.SEVERAL_ATTEMPTS),
         *(f"{label} {what}." for label, what in first.failures.items()),
     ]
     for key in keys:
-        for flag in flags_for(key, *best[key.name], program, dependencies):
-            result.flag(flag)
+        flags += flags_for(key, *best[key.name], program, dependencies)
+    for flag in flags:
+        result.flag(flag)
     return result
 
 
-def may_do_better(mark: Mark, run: Run, program: Program, dependencies: Dependencies) -> bool:
+def ran_without_error(reply: Any) -> bool:
+    outcomes = reply.get("outcomes") if isinstance(reply, dict) else None
+    return isinstance(outcomes, list) and all(
+        isinstance(o, dict) and "value" in o for o in outcomes
+    )
+
+
+def may_do_better(
+    key: Key, mark: Mark, run: Run, program: Program, dependencies: Dependencies
+) -> bool:
     """Whether another order of the code could change this mark."""
     if mark.status == "correct" or mark.name not in program.homes:
         return False
     if mark.status == "unanswered" and is_stub(program.typed[mark.name]):
         return False
-    return bool(run.failures) or not dependencies.only_define()
+    if mark.status == "wrong" and key.situations == [""]:  # a choice gets no second guess
+        return False
+    return bool(run.failures) or key.name in program.checked_as or not dependencies.only_define()
 
 
 def mark_question(key: Key, program: Program, run: Run, hidden: bool) -> Mark:
@@ -135,7 +166,6 @@ def hide_inputs(reply: Any, source: str) -> None:
         if isinstance(outcome, dict) and all(
             isinstance(outcome.get(k), str) for k in ("error", "line")
         ):
-            outcome["error"] = (
-                outcome["error"] if hasattr(builtins, outcome["error"]) else "an error"
-            )
+            known = hasattr(builtins, outcome["error"]) or outcome["error"] == TooManySteps.__name__
+            outcome["error"] = outcome["error"] if known else "an error"
             outcome["line"] = outcome["line"][:200] if outcome["line"] in source else ""

@@ -37,7 +37,10 @@ def as_it_stood(program: Program, keys: Sequence[Key], dependencies: Dependencie
         for key in (key for key in keys if program.checked_after.get(key.name) == label):
             needed = dependencies.needed_by(key.name, program.homes[key.name])
             helpers = [statement for statement in needed[:-1] if statement.cell in below]
-            steps.append(Step(key.name, code_of(helpers), key))
+            alias = f"\n{key.name} = {program.checked_as.get(key.name)}" * (
+                key.name in program.checked_as
+            )
+            steps.append(Step(key.name, code_of(helpers) + alias, key))
     return steps
 
 
@@ -45,7 +48,8 @@ def alone(program: Program, keys: Sequence[Key], dependencies: Dependencies) -> 
     """Each answer with only the statements that it needs."""
     steps = []
     for key in keys:
-        if needed := dependencies.needed_by(key.name, program.homes.get(key.name, "")):
+        needed = dependencies.needed_by(key.name, program.homes.get(key.name, ""))
+        if needed or program.is_lecture:
             steps.append(Step(key.name, f"{MODULE}.forget_names()\n{code_of(needed)}", key))
     return steps
 

@@ -86,7 +86,7 @@ def attempt(
 ) -> tuple[Step | None, Stop | None]:
     """Adds to `run` what one kernel gives. Returns the step that ended it early, and why."""
     with sandbox.scratch() as scratch:
-        folder = lay_out(program.beside, scratch / "work")
+        folder = lay_out(program.beside, scratch / "work", sandbox)
         gpu = any(map(GPU.search, program.code().values()))
         sources = [PREAMBLE.format(folder=str(folder), gpu=gpu)]
         seconds = [math.inf]
@@ -118,14 +118,26 @@ def attempt(
         return steps[stopped_at - 1] if stopped_at else None, stop
 
 
-def lay_out(beside: SideFiles, root: Path) -> Path:
-    """Write the files that were handed in. Returns the notebook's folder among them."""
+def lay_out(beside: SideFiles, root: Path, sandbox: Sandbox, writable_up_to: int = -1) -> Path:
+    """Write the files that were handed in, and over them the homework's. Returns their folder.
+
+    A file of the homework is a link to the read-only copy, or if it is small enough, a new copy.
+    """
     for name, content in beside.contents.items():
         with suppress(OSError):  # if an answer needs it, that answer is flagged
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(content)
-    (root / beside.folder).mkdir(parents=True, exist_ok=True)
-    return root / beside.folder
+    folder = root / beside.folder
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in sandbox.resources.files:
+        original, place = sandbox.shelf / "files" / name, folder / name
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.unlink(missing_ok=True)
+        if original.stat().st_size <= writable_up_to or "files" not in sandbox.guards():
+            shutil.copyfile(original, place)
+        else:
+            place.symlink_to(original)
+    return folder
 
 
 def write_request(path: Path, key: Key) -> None:

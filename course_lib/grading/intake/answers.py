@@ -10,6 +10,7 @@ from nbformat import NotebookNode
 
 from course_lib.grading.flags import Cause, Flag
 from course_lib.grading.intake.beside import SideFiles
+from course_lib.grading.intake.experiments import without_experiments
 from course_lib.grading.intake.source import (
     DEFINITIONS,
     defines,
@@ -20,10 +21,11 @@ from course_lib.grading.intake.source import (
     statements_in,
     without_timing,
 )
-from course_lib.grading.questions.homework import nbgrader
 from course_lib.grading.questions.markers import CODE_STUB
+from course_lib.grading.questions.metadata import is_long, nbgrader
 
-STUB = re.compile(rf"{CODE_STUB[0]}\s+{CODE_STUB[1]}(\(\))?\s*$")
+STUB = re.compile(rf"{CODE_STUB[0]}\s+{CODE_STUB[1]}(\(\))?\s*$|= None  # YOUR ANSWER\s*$")
+LECTURE = re.compile(r"^lecture = start\(", re.MULTILINE)
 
 
 @dataclass
@@ -34,6 +36,10 @@ class Program:
     typed: dict[str, str] = field(default_factory=dict)  # and that cell as the student left it
     checked_after: dict[str, str] = field(default_factory=dict)  # the last cell above its check
     preludes: dict[str, str] = field(default_factory=dict)  # to run just before an answer's probe
+    checked_as: dict[str, str] = field(default_factory=dict)  # another name, given to its check
+    failed_at_home: set[str] = field(default_factory=set)  # by the saved output of its check
+    unset: set[str] = field(default_factory=set)  # the names that skipped experiments would set
+    is_lecture: bool = False  # in which only the answers are run
     beside: SideFiles = field(default_factory=SideFiles)
     repairs: list[str] = field(default_factory=list)
     doubts: list[Flag] = field(default_factory=list)  # for a person, if that question lost points
@@ -48,6 +54,7 @@ class Cell:
     source: str
     mark: str | None  # the question that its metadata or its id names
     checks: str = ""  # its own source, with that of any cells of checks right below it
+    is_long: bool = False
 
 
 def is_marked(cell: NotebookNode, name: str) -> bool:
@@ -56,9 +63,10 @@ def is_marked(cell: NotebookNode, name: str) -> bool:
 
 def mentions(source: str, name: str) -> bool:
     """True also for a definition that does not parse."""
-    return bool(re.search(rf"^(def|class)\s+{name}\b", source, re.MULTILINE)) or (
-        name in source and defines(salvaged(source), name)
-    )
+    if re.search(rf"^(def|class)\s+{name}\b", source, re.MULTILINE):
+        return True
+    may_bind = re.search(rf"\b{name} *[=:]|import\b[^`]*\b{name}\b", source)
+    return bool(may_bind) and defines(salvaged(source), name)
 
 
 def is_stub(source: str) -> bool:
@@ -89,10 +97,26 @@ def find_program(
             is_check = re.compile(rf"""\bcheck\(\s*["']{name}["']""").search
             checked = [c for c in cells[cells.index(start) :] if is_check(c.checks)]
             program.checked_after[name] = checked[0].label if checked else program.homes[name]
+        follow_the_check(name, cells, program)
     program.cells = {cell.label: salvaged(cell.source) for cell in cells}
+    long = [cell.label for cell in cells if cell.is_long]
+    program.cells, program.unset = without_experiments(program.cells, long)
+    program.is_lecture = any(LECTURE.search(cell.source) for cell in cells)
     program.finale = {cell.label: cell.source for cell in last}
     keep_helpers_apart(program)
     return program
+
+
+def follow_the_check(name: str, cells: list[Cell], program: Program) -> None:
+    """In `check("mask", mask_v2)`, the answer that the student tried is `mask_v2`."""
+    call = re.compile(rf"""^check\(\s*["']{name}["']\s*,\s*(\w+)\s*\)""", re.MULTILINE)
+    calls = [(cell, other) for cell in cells for other in call.findall(cell.checks)]
+    if not calls or (other := calls[-1][1]) == name:
+        return
+    if homes := [cell for cell in cells if defines(salvaged(cell.source), other)]:
+        program.checked_as[name], program.checked_after[name] = other, calls[-1][0].label
+        program.homes.setdefault(name, homes[-1].label)
+        program.typed[name] = homes[-1].source
 
 
 def keep_helpers_apart(program: Program) -> None:
@@ -140,6 +164,8 @@ def code_in(
 ) -> list[Cell]:
     cells: list[Cell] = []
     given = {cell.source for cell in handout.cells} if handout else set()
+    long = [cell for cell in (handout.cells if handout else []) if is_long(cell)]
+    long_ids = [name for c in long if (name := nbgrader(c).get("grade_id", c.get("id")))]
     worked = [c.source for c in notebook.cells if c.cell_type == "code" and not is_stub(c.source)]
     unanswered = [name for name in names if not any(mentions(source, name) for source in worked)]
     for number, cell in enumerate(notebook.cells, start=1):
@@ -155,7 +181,7 @@ def code_in(
         source = without_timing(source)
         if not source.strip() or (("check" in source) and only_checks(source)):
             if cells:
-                cells[-1].checks += source
+                cells[-1].checks += f"\n{source}"
             continue
         if any(mentions(dedent(source), name) for name in names):
             source = dedent(source)
@@ -165,7 +191,8 @@ def code_in(
                 program.repairs.append(f"{label} continues the cell above, and was joined to it.")
                 cells[-1].source = joined
                 continue
-        cells.append(Cell(label, source, mark, checks=source))
+        was_long = nbgrader(cell).get("grade_id", cell.get("id")) in long_ids
+        cells.append(Cell(label, source, mark, source, is_long(cell) or was_long))
     return cells
 
 
@@ -178,7 +205,7 @@ def restored_cells(
     for given in handout.cells if handout else []:
         marks = nbgrader(given)
         is_given = given.cell_type == "code" and marks.get("locked") and not marks.get("grade")
-        if is_given and given.source.strip() not in present:
+        if is_given and not is_long(given) and given.source.strip() not in present:
             cells.append(Cell(f"The given cell {marks['grade_id']}", given.source, None))
             program.repairs.append(
                 f"{cells[-1].label} was changed or gone, so the original ran first."

@@ -1,9 +1,10 @@
 """Which of a student's files to grade."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Any
 
 from nbformat import NotebookNode
 
@@ -27,6 +28,7 @@ class Choice:
     notes: list[str] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
     beside: SideFiles = field(default_factory=SideFiles)
+    parts: dict[str, NotebookNode] = field(default_factory=dict)  # of a plain assignment, by file
 
 
 def unzipped(files: list[File], opened: ExitStack, faults: list[str]) -> Iterator[File]:
@@ -48,7 +50,11 @@ def is_notebook(file: File) -> bool:
 
 def answers_in(notebook: NotebookNode, homework: Homework) -> list[bool]:
     """For each question that the notebook has a cell for, whether it was attempted."""
-    found = []
+    found = [
+        True
+        for name in homework.written()
+        if not homework.questions and any(is_marked(c, name) for c in notebook.cells)
+    ]
     for question in homework.questions:
         cells = [
             c
@@ -64,16 +70,20 @@ def handed_out_as(notebook: NotebookNode) -> str | None:
     return str(stamp["homework"])[:80] if isinstance(stamp, dict) and "homework" in stamp else None
 
 
-def choose(submission: Submission, homework: Homework) -> Choice:
+Chooser = Callable[[list[File], Any, list[str]], tuple[Choice, File | None]]
+
+
+def choose(submission: Submission, homework: Homework, best: Chooser | None = None) -> Choice:
     """Jupyter's automatic copies count only if no other notebook can be graded."""
+    best = best or best_of
     faults: list[str] = []
     with ExitStack() as opened:
         files = list(unzipped(submission.files, opened, faults))
         saved = [file for file in files if not file.is_autosave]
-        choice, file = best_of(list(filter(is_notebook, saved)), homework, faults)
+        choice, file = best(list(filter(is_notebook, saved)), homework, faults)
         if file is None:
             autosaves = [f for f in files if f.is_autosave and is_notebook(f)]
-            fallback, file = best_of(autosaves, homework, faults)
+            fallback, file = best(autosaves, homework, faults)
             if file is None:
                 return replace(choice, notes=choice.notes or [what_came_instead(submission)])
             reason = f"Only Jupyter's automatic copy, {file.name.name}, could be graded."

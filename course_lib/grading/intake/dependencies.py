@@ -4,7 +4,7 @@ import ast
 import builtins
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from course_lib.grading.intake.source import DEFINITIONS, statements_in
@@ -12,6 +12,7 @@ from course_lib.grading.questions.obstacles import ANY_NAME
 
 SCOPES = (*DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 IMPORTS = (ast.Import, ast.ImportFrom)
+BRANCHES = (ast.If, ast.Try)
 WRITE = "writefile"  # the magic that makes a module out of a cell
 
 
@@ -32,7 +33,7 @@ def binds(node: ast.AST) -> Iterator[str]:
         yield from ((alias.asname or alias.name).partition(".")[0] for alias in node.names)
     elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
         yield node.id
-    elif magic_in(node) == "run":
+    elif magic_in(node) in ("run", "store"):
         yield ANY_NAME
     elif not isinstance(node, SCOPES):
         for child in ast.iter_child_nodes(node):
@@ -90,6 +91,16 @@ class Dependencies:
             (label, node) for label, code in cells.items() for node in statements_in(code) or []
         ]
         self.statements = [Statement(place, *pair) for place, pair in enumerate(nodes)]
+        self.branches: dict[ast.stmt, Statement] = {}
+
+    def rebind(self, needed: list[Statement]) -> bool:
+        """Whether another statement gives another meaning to a name that these define."""
+        return any(
+            own.names & other.names and ast.dump(own.node) != ast.dump(other.node)
+            for own in needed[:-1]
+            if not isinstance(own.node, IMPORTS)
+            for other in self.statements
+        )
 
     def only_define(self) -> bool:
         """Whether every name is defined once and nothing else is done, so order cannot matter."""
@@ -141,6 +152,11 @@ class Dependencies:
             choices += [s for s in above if s.is_definition] + nearest
             if not choices and name not in user.names:
                 return [s for s in self.statements if ANY_NAME in s.names]
+        if choices and isinstance(choices[0].node, BRANCHES):
+            # The student's machine may have taken a branch that this one does not, as on Colab.
+            inner = [n for n in ast.walk(choices[0].node) if isinstance(n, (*IMPORTS, ast.Assign))]
+            if len(binders := [n for n in inner if name in binds(n)]) == 1:
+                return [self.branches.setdefault(binders[0], replace(choices[0], node=binders[0]))]
         if not choices or isinstance(choices[0].node, IMPORTS):
             return choices[:1]
         later = self.statements[choices[0].place + 1 :]

@@ -2,7 +2,9 @@
 
 import ast
 import re
+import textwrap
 import warnings
+from contextlib import suppress
 from functools import lru_cache
 
 from IPython.core.inputtransformer2 import TransformerManager
@@ -77,6 +79,7 @@ def without_timing(source: str) -> str:
     return re.sub(r"\A(\s*(#.*\n\s*)*%%(time|capture|prun)\b.*)+", "", source)
 
 
+@lru_cache(256)
 def salvaged(source: str) -> str:
     """A cell with a syntax error, in which each statement that does not parse only raises it.
 
@@ -106,3 +109,12 @@ def syntax_error_in(source: str) -> str:
     except (ValueError, RecursionError, MemoryError):
         pass
     return "this is not valid Python"
+
+
+def as_python(source: str) -> str:
+    """Valid Python: magics become comments, and so does a cell that still does not parse."""
+    for text in (source, re.sub(r"^(\s*)([%!].*)", r"\1pass  # \2", source, flags=re.MULTILINE)):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            ast.parse(text[:LONGEST])
+            return text
+    return textwrap.indent(source, "# ")

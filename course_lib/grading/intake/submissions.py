@@ -87,11 +87,14 @@ def find_submissions(
 
     paths = [place_of(file) for file in work]
     depth = wrapping_folders(paths, [place_of(file) for file in files], homework)
+    other_assignments = siblings_of(homework, paths, depth)
     found: dict[str, Submission] = {}
     loose = []
     for file in sorted(files, key=lambda file: upload_order(file.name)):
         above, parts = place_of(file).parts[:depth], place_of(file).parts[depth:]
         if not parts or above != paths[0].parts[:depth]:
+            continue
+        if len(parts) > 2 and parts[1] in other_assignments:
             continue
         if (new := submission_named_by(parts, file)) is None:
             loose.append(file)
@@ -107,6 +110,14 @@ def find_submissions(
     ):
         adopt_side_files(found, loose)
     return [found[student] for student in sorted(found)]
+
+
+def siblings_of(homework: str, notebooks: list[PurePosixPath], depth: int) -> set[str]:
+    """nbgrader's `submitted/STUDENT/` has a folder for every assignment of the term."""
+    folders: dict[str, set[str]] = {}
+    for student, folder, *_ in (p.parts[depth:] for p in notebooks if len(p.parts) > depth + 2):
+        folders.setdefault(student, set()).add(folder)
+    return {name for names in folders.values() if homework in names for name in names} - {homework}
 
 
 def place_of(file: File) -> PurePosixPath:
@@ -159,7 +170,7 @@ def wrapping_folders(
         inside = {name.parts[depth + 1] for name in work}
         # A folder with nothing but the homework, or with a clone's work/, is one student's.
         own_name = re.compile(rf"{re.escape(homework)}( ?\(\d+\))?(\.ipynb)?")
-        is_a_students = all(map(own_name.fullmatch, inside)) or "work" in inside
+        is_a_students = all(map(own_name.fullmatch, inside)) or bool({"work", homework} & inside)
         lone_file = len(work) == 1 and len(work[0].parts) == depth + 2
         wraps_a_platform = any(on_platform(name.parts[depth + 1 :]) for name in work)
         if len(folders) > 1 or on_platform(work[0].parts[depth:]):

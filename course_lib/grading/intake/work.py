@@ -10,13 +10,16 @@ from nbformat import NotebookNode
 from course_lib.grading.flags import Cause, Flag
 from course_lib.grading.intake.answers import Program, find_program, is_marked
 from course_lib.grading.intake.beside import SideFiles
-from course_lib.grading.intake.source import statements_in
-from course_lib.grading.intake.written import written_answer
-from course_lib.grading.questions.checks import passed
+from course_lib.grading.intake.shown import Part, parts_of, with_figures
+from course_lib.grading.intake.source import as_python, statements_in
+from course_lib.grading.intake.written import find_answer
+from course_lib.grading.questions.checks import failed, passed
 from course_lib.grading.questions.homework import Homework
+from course_lib.grading.questions.metadata import is_long
 from course_lib.notebooks.io import code_cells
 
 MEDDLING = re.compile(r"course_lib\.grading\.\w+|\bsetprofile\b|\bDisableTorchFunction\b")
+LONGEST_SOURCE = 300_000
 
 
 @dataclass
@@ -25,6 +28,7 @@ class Work:
     written: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # for the student too
     flags: list[Flag] = field(default_factory=list)
+    shown: dict[str, list[Part]] = field(default_factory=dict)  # under "", the long experiments
 
 
 def read_work(
@@ -37,16 +41,30 @@ def read_work(
     work = Work(find_program(notebook, names, handout))
     work.program.beside = beside or SideFiles()
     work.program.doubts += signs_that_it_worked(notebook, names)
+    saved = "".join(str(cell.get("outputs")) for cell in code_cells(notebook))
+    work.program.failed_at_home = {name for name in names if failed(name) in saved}
     work.flags += list(meddling_in(work.program))[:1]
+    if experiments := parts_of(filter(is_long, notebook.cells)):
+        work.shown[""] = experiments
     for name in homework.written():
-        text, moved = written_answer(notebook, name, handout)
-        work.written[name] = text or ""
+        text, moved, cells = find_answer(notebook, name, handout)
+        work.shown[name] = parts_of(cells)
+        work.written[name] = with_figures(text or "", work.shown[name])
         if moved:
             work.notes.append(f"The written answer {name} was found outside its own cell.")
         if text is None:
             reason = f"No text was found for {name}, but the notebook was changed there: look."
             work.flags.append(Flag(reason, Cause.NO_WRITTEN_ANSWER, name))
     return work
+
+
+def own_code(notebook: NotebookNode, given: Sequence[NotebookNode], beside: SideFiles) -> str:
+    """All that the student wrote, as one source file for a tool that looks for copying."""
+    sources = {cell.source.strip() for cell in given}
+    cells = [c.source for c in code_cells(notebook) if c.source.strip() not in sources]
+    files = [code for name, code in beside.code().items() if name.endswith(".py")]
+    parts = [as_python(code) for code in (*cells, *files) if "check = Checks(" not in code]
+    return "\n\n\n".join(filter(str.strip, parts))[:LONGEST_SOURCE] + "\n"
 
 
 def meddling_in(program: Program) -> Iterator[Flag]:
@@ -68,4 +86,4 @@ def signs_that_it_worked(notebook: NotebookNode, names: Sequence[str]) -> Iterat
         unparsed = any(is_marked(c, name) and statements_in(c.source) is None for c in cells)
         if unparsed and version and int(version[1]) > sys.version_info.minor:
             reason = f"{name} has a syntax error here, but was written in Python 3.{version[1]}."
-            yield Flag(reason, Cause.NEWER_PYTHON, name)
+            yield Flag(reason, Cause.OTHER_VERSION, name)

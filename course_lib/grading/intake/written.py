@@ -3,10 +3,12 @@
 import ast
 
 from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell
 
 from course_lib.grading.intake.answers import is_marked
 from course_lib.grading.intake.source import statements_in
 from course_lib.grading.questions.markers import WRITTEN_STUB
+from course_lib.grading.questions.metadata import nbgrader
 
 
 def is_prose(cell: NotebookNode) -> bool:
@@ -22,14 +24,22 @@ def written_answer(
     notebook: NotebookNode, name: str, handout: NotebookNode
 ) -> tuple[str | None, bool]:
     """The text, or None if it cannot be found, and whether any of it was in other cells."""
+    return find_answer(notebook, name, handout)[:2]
+
+
+def find_answer(
+    notebook: NotebookNode, name: str, handout: NotebookNode
+) -> tuple[str | None, bool, list[NotebookNode]]:
+    """Also the cells to show a marker, among them any code that was added there."""
     at = next(i for i, cell in enumerate(handout.cells) if is_marked(cell, name))
     given = {cell.source.strip() for cell in handout.cells} - {WRITTEN_STUB}
+    stubs = (WRITTEN_STUB, handout.cells[at].source.strip())
     cells, prompt = notebook.cells, handout.cells[at - 1]
     own = [i for i, cell in enumerate(cells) if is_marked(cell, name)]
     prompts = [i for i, c in enumerate(cells) if c.source.strip().startswith(prompt.source.strip())]
     start = prompts[-1] + 1 if prompts else own[0] if own else None
     if start is None:
-        return None, False
+        return None, False, []
     end = next(
         (i for i in range(start, len(cells)) if cells[i].source.strip() in given), len(cells)
     )
@@ -37,9 +47,20 @@ def written_answer(
     beneath = (
         cells[prompts[-1]].source.strip().removeprefix(prompt.source.strip()) if prompts else ""
     )
-    fresh = [i for i in range(start, end) if i not in own and is_prose(cells[i])]
+    others = [nbgrader(c)["grade_id"] for c in handout.cells if nbgrader(c).get("solution")]
+    is_other = (
+        i for i in range(start, end) if i not in own and any(is_marked(cells[i], n) for n in others)
+    )
+    end = next(is_other, end)
+    in_code = handout.cells[at].cell_type == "code"
+    fresh = [i for i in range(start, end) if i not in own and (in_code or is_prose(cells[i]))]
+    shown = [
+        cells[i] for i in sorted({*own, *range(start, end)}) if cells[i].source.strip() not in stubs
+    ]
+    shown = [new_markdown_cell(beneath), *shown] if beneath else shown
     texts = {i: cells[i].source.replace(WRITTEN_STUB, "").strip() for i in sorted({*own, *fresh})}
+    texts = {i: "" if in_code and text in stubs else text for i, text in texts.items()}
     parts = dict.fromkeys(filter(None, [beneath.strip(), *texts.values()]))
     if not parts and (not prompts or len(range(start, end)) > len(own)):
-        return None, False  # the answer may be inside the question, or in a cell of code
-    return "\n\n".join(parts), bool(beneath or any(texts[i] for i in fresh))
+        return None, False, shown  # the answer may be inside the question, or in a cell of code
+    return "\n\n".join(parts), bool(beneath or any(texts[i] for i in fresh)), shown

@@ -12,14 +12,18 @@ from course_lib.grading.questions.key import Key
 from course_lib.grading.questions.probe import run_probe
 from course_lib.notebooks.notices import Notice
 
-FORMAT = 1
+FORMAT = 2
+ADDED_IN_2 = ("bands", "max_steps", "form_only")
 
 
 def pack(keys: Sequence[Key]) -> str:
+    """In format 1 if that is enough, so that students with the first release can use it."""
+    version = 2 if any(getattr(key, name) for key in keys for name in ADDED_IN_2) else 1
     # Which functions the reference calls would be a hint.
-    fields = [{k: v for k, v in vars(key).items() if k != "allowed_siblings"} for key in keys]
+    left_out = ("allowed_siblings", *(ADDED_IN_2 if version == 1 else ()))
+    fields = [{k: v for k, v in vars(key).items() if k not in left_out} for key in keys]
     content = zlib.compress(values.encode(fields), 9)
-    return f"{FORMAT}:{base64.b64encode(content).decode()}"
+    return f"{version}:{base64.b64encode(content).decode()}"
 
 
 def unpack(packed: str) -> list[Key]:
@@ -49,11 +53,18 @@ class Checks:
 
 
 def check(key: Key, answer: Any) -> Notice:
-    return notice_for(judge(key, run_probe(key.request(), answer)))
+    mark = judge(key, run_probe(key.request(), answer))
+    if key.form_only and mark.status == "correct":
+        return Notice("neutral", f"`{key.name}` has the right form. It is judged when you hand in.")
+    return notice_for(mark)
 
 
 def passed(name: str) -> str:
     return f"`{name}` passes the visible checks."
+
+
+def failed(name: str) -> str:
+    return f"`{name}` is not right yet."
 
 
 def notice_for(mark: Mark) -> Notice:
@@ -62,4 +73,4 @@ def notice_for(mark: Mark) -> Notice:
     if mark.status == "unanswered":
         return Notice("neutral", f"`{mark.name}` is not answered yet.")
     hints = [f"Hint: {hint}" for hint in mark.hints]
-    return Notice("bad", f"`{mark.name}` is not right yet.", [*mark.faults, *hints])
+    return Notice("bad", failed(mark.name), [*mark.faults, *hints])

@@ -11,7 +11,7 @@ from typing import Any
 
 from torch.overrides import TorchFunctionMode
 
-from course_lib.grading.questions.siblings import library_name, sibling_pattern
+from course_lib.grading.questions.siblings import is_sibling, library_name, sibling_pattern
 
 
 class OperatorWatch(TorchFunctionMode):
@@ -57,7 +57,7 @@ def watch(forbidden: Sequence[str], siblings: list[str] | None = None) -> Iterat
     seen: set[CodeType | str] = set()
 
     def note_if_sibling(name: str | None) -> None:
-        if siblings is not None and name and name not in siblings and pattern.search(name):
+        if siblings is not None and name and name not in siblings and is_sibling(name, pattern):
             siblings.append(name)
 
     def on_operator(name: str) -> None:

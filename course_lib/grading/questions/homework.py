@@ -1,21 +1,22 @@
-"""A homework's folder: the master notebook, `questions.py`, and the instructor's secret."""
+"""A homework: the master notebook, its questions, its needs and the instructor's secret."""
 
+import copy
 import hashlib
-import importlib.util
 import os
-import re
 import secrets
-import sys
 from dataclasses import dataclass, field
-from itertools import product
 from pathlib import Path
 
 from nbformat import NotebookNode
 
-from course_lib.errors import CourseError, check_format
-from course_lib.files import course_root
+from course_lib.errors import CourseError
+from course_lib.grading.questions.key import Key, make_key
+from course_lib.grading.questions.markers import CODE_STUB, MARKER, split_cell
+from course_lib.grading.questions.metadata import LONG, LONG_COMMENT, is_by_hand, is_long, nbgrader
+from course_lib.grading.questions.needs import Needs, working_in
+from course_lib.grading.questions.outline import Item, Outline
 from course_lib.grading.questions.question import Question
-from course_lib.notebooks.io import read_notebook
+from course_lib.grading.questions.statements import print_points, statement_of
 
 FORMAT = 1  # of a master, in its metadata under "course"
 
@@ -27,22 +28,71 @@ class Homework:
     master: NotebookNode
     questions: list[Question]
     notes: list[str] = field(default_factory=list)  # for whoever hands it out
+    needs: Needs = field(default_factory=Needs)
+    rubrics: dict[str, str] = field(default_factory=dict)  # those in questions.py
+
+    def coded(self) -> dict[str, float]:
+        """The points of each question that the grader marks."""
+        return {question.name: question.points for question in self.questions}
 
     def written(self) -> dict[str, float]:
-        """The points of each written answer, which a person marks."""
-        marks = [nbgrader(cell) for cell in self.master.cells]
-        return {m["grade_id"]: m["points"] for m in marks if m.get("grade") and m.get("solution")}
+        """The points of each question that a person marks."""
+        marks = [nbgrader(cell) for cell in self.master.cells if is_by_hand(cell)]
+        return {mark["grade_id"]: mark["points"] for mark in marks}
 
     def points_by_question(self) -> dict[str, float]:
-        return {question.name: question.points for question in self.questions} | self.written()
+        return self.coded() | self.written()
 
     def points(self) -> float:
         return sum(self.points_by_question().values())
 
     def rubric(self, name: str) -> str:
-        """The master's own answer to a written question."""
-        source = next(c.source for c in self.master.cells if nbgrader(c).get("grade_id") == name)
-        return re.sub(r"### (BEGIN|END) SOLUTION", "", source).strip()
+        """For a question that a person marks: any rubric, and the master's own answer."""
+        cell = next(c for c in self.master.cells if nbgrader(c).get("grade_id") == name)
+        answer = without_markers(cell.source).strip()
+        answer = f"````python\n{answer}\n````" if cell.cell_type == "code" else answer
+        return f"{self.rubrics.get(name, '')}\n\n{answer}".strip()
+
+    def public_cells(self, *, solved: bool = False) -> list[NotebookNode]:
+        """As students get them. With `solved`, as they get them after the deadline."""
+        cells = copy.deepcopy(self.master.cells)
+        by_value = [
+            question.name for question in self.questions if not callable(question.reference)
+        ]
+        for cell in cells:
+            name = nbgrader(cell).get("grade_id")
+            needs_comment = is_long(cell)
+            cell.source = without_markers(cell.source) if solved else split_cell(cell)[0]
+            if name in by_value:  # a stub that raises would stop Run All
+                cell.source = cell.source.replace(
+                    "\n".join(CODE_STUB), f"{name} = None  # YOUR ANSWER"
+                )
+            if needs_comment and not LONG.match(cell.source):
+                magic = (
+                    cell.source.partition("\n")[0] + "\n" if cell.source.startswith("%%") else ""
+                )
+                cell.source = f"{magic}{LONG_COMMENT}\n{cell.source.removeprefix(magic)}"
+            cell.metadata = {"nbgrader": nbgrader(cell)} if nbgrader(cell) else {}
+            if cell.cell_type == "code":
+                cell.outputs, cell.execution_count = [], None
+            elif "attachments" in cell:  # a picture in a solution is a part of it
+                cell.attachments = {k: v for k, v in cell.attachments.items() if k in cell.source}
+        print_points(cells, self.points_by_question(), sum(self.written().values()))
+        return cells
+
+    def outline(self) -> Outline:
+        cells, by_hand, items = self.public_cells(), self.written(), {}
+        for name, points in self.points_by_question().items():
+            statement = statement_of(cells, name)
+            rubric = self.rubric(name) if name in by_hand else ""
+            items[name] = Item(points, name in by_hand, statement.title, statement.text, rubric)
+        code = [cell.source for cell in cells if cell.cell_type == "code"]
+        return Outline(self.name, items, code, in_situations=bool(self.questions))
+
+    def keys(self, *, hidden: bool) -> list[Key]:
+        secret = self.secret() if hidden else None
+        with working_in(self.folder):
+            return [make_key(question, secret) for question in self.questions]
 
     def fingerprint(self) -> str:
         sources = [cell.source for cell in self.master.cells]
@@ -66,88 +116,5 @@ class Homework:
             ) from error
 
 
-def nbgrader(cell: NotebookNode) -> dict:
-    marks = cell.metadata.get("nbgrader")
-    return marks if isinstance(marks, dict) else {}
-
-
-def homework_folders() -> list[Path]:
-    return sorted(path.parent for path in (course_root() / "instructor").glob("*/questions.py"))
-
-
-def find_homework(name_or_path: str) -> Path:
-    """A path, a name under instructor/, or the part of that name before the underscore."""
-    path = Path(name_or_path)
-    for folder in (path, path.parent) if path.is_file() else (path,):
-        if (folder / "questions.py").is_file():
-            return folder.resolve()
-    for folder in homework_folders():
-        if name_or_path in (folder.name, folder.name.split("_")[0]):
-            return folder
-    names = "".join(f"{folder.name}, " for folder in homework_folders())
-    raise CourseError(
-        f"There is no homework '{name_or_path}': give {names}or a folder that holds questions.py."
-    )
-
-
-def load_homework(name_or_path: str | Path) -> Homework:
-    folder = find_homework(str(name_or_path))
-    path = folder / f"{folder.name}.ipynb"
-    if not path.exists():
-        raise CourseError(
-            f"{folder} has no {path.name}: a homework's folder and its master must share a name."
-        )
-    master = read_notebook(path)
-    check_format(master.metadata.get("course", {}).get("format", 1), FORMAT, folder.name)
-    questions = load_questions(folder / "questions.py")
-    mark_plain_cells(master, questions)
-    return Homework(folder.name, folder, master, questions, take_points_from(questions, master))
-
-
-def take_points_from(questions: list[Question], master: NotebookNode) -> list[str]:
-    """`Question.points` alone decides. Returns a note for each check cell that said otherwise."""
-    notes = []
-    for marks, question in product(map(nbgrader, master.cells), questions):
-        if marks.get("grade_id") == f"check_{question.name}":
-            if marks.get("points", question.points) != question.points:
-                notes.append(
-                    f"{question.name} is worth {question.points:g} points, as questions.py says."
-                    f" The {marks['points']} in its check cell's metadata is ignored."
-                )
-            marks["points"] = question.points
-    return notes
-
-
-def mark_plain_cells(master: NotebookNode, questions: list[Question]) -> None:
-    """A code question's two cells need no metadata typed by hand: their text says what they are."""
-    for cell, question in product(master.cells, questions):
-        if cell.cell_type != "code" or nbgrader(cell):
-            continue
-        plain, name = (
-            {"schema_version": 3, "grade": False, "solution": False, "locked": False},
-            question.name,
-        )
-        if "### BEGIN SOLUTION" in cell.source and re.search(
-            rf"^(def|class) {name}\b", cell.source, re.MULTILINE
-        ):
-            cell.metadata["nbgrader"] = plain | {"grade_id": name, "solution": True}
-        elif re.fullmatch(rf"""check\(["']{name}["'], *{name}\)""", cell.source.strip()):
-            graded = {"grade_id": f"check_{name}", "grade": True, "locked": True}
-            cell.metadata["nbgrader"] = plain | graded | {"points": question.points}
-
-
-def load_questions(path: Path) -> list[Question]:
-    name = f"questions_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)  # `inspect` looks here
-    try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except Exception as error:
-        raise CourseError(f"{path} raised {type(error).__name__} ({error}): correct it.") from error
-    questions = getattr(module, "QUESTIONS", None)
-    if not questions or not all(isinstance(question, Question) for question in questions):
-        raise CourseError(f"{path} must define QUESTIONS, a list of Question.")
-    if len({question.name for question in questions}) < len(questions):
-        raise CourseError(f"{path} has two questions with one name: rename one.")
-    return list(questions)
+def without_markers(source: str) -> str:
+    return "\n".join(line for line in source.split("\n") if not MARKER.fullmatch(line))

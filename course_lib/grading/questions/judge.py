@@ -32,18 +32,25 @@ def judge(key: Key, reply: Any, *, hidden: bool = False) -> Mark:
 
     outcomes = key.assess(reply["outcomes"])
     failed: dict[str, str] = {}
+    shares = dict.fromkeys(key.situations, 1.0)
     failed_cases = []
     for index, (situation, outcome) in enumerate(zip(key.situations, outcomes, strict=True)):
         if fault := key.fault(outcome, index):
             detail = "" if hidden or not outcome.get("message") else f": {outcome['message']}"
+            detail += f" (yours is {outcome['measure']:.3g})" if "measure" in outcome else ""
             failed.setdefault(situation, fault + detail)
+            shares[situation] = min(shares[situation], outcome.get("share", 0.0))
             failed_cases.append(index)
     if not failed:
         return Mark(key.name, key.points, "correct", key.points)
 
-    share = 0.0 if key.situations[0] in failed else 1 - len(failed) / len(set(key.situations))
-    faults = [f"With {situation}, {fault.rstrip('.')}." for situation, fault in failed.items()]
-    if key.situations[0] in failed and len(failed) < len(set(key.situations)):
+    share = sum(shares.values()) / len(shares) if shares[key.situations[0]] else 0.0
+    faults = [
+        (f"With {situation}, {fault}" if situation else fault[0].upper() + fault[1:]).rstrip(".")
+        + "."
+        for situation, fault in failed.items()
+    ]
+    if not share and any(shares.values()):
         faults.append(f"No situation counts until the first one, {key.situations[0]}, passes.")
     hints = matching_hints(key, outcomes, failed_cases)
     return Mark(key.name, key.points, "wrong", round(share * key.points, 2), faults, hints)

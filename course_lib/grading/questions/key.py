@@ -14,6 +14,7 @@ from course_lib.grading.questions import values
 from course_lib.grading.questions.compare import difference
 from course_lib.grading.questions.probe import Outcome, Request, function_from, run_probe
 from course_lib.grading.questions.question import Case, Question
+from course_lib.grading.questions.steps import TooManySteps
 
 
 @dataclass
@@ -32,6 +33,9 @@ class Key:
     expected: list[Outcome]  # from here on, one outcome for each case
     mistakes: list[dict[str, Any]]  # each a `hint` and its `outcomes`
     allowed_siblings: list[str] = field(default_factory=list)  # those that right answers call
+    bands: list[list[float]] = field(default_factory=list)  # threshold and share, the best last
+    max_steps: int | None = None
+    form_only: bool = False
 
     def request(self) -> Request:
         """All that the student's process is told."""
@@ -39,6 +43,7 @@ class Key:
             "name": self.name,
             "forbidden": self.forbidden,
             "probe": self.probe,
+            "max_steps": self.max_steps,
             "cases": [
                 {name: value for name, value in case.items() if not name.startswith("_")}
                 for case in self.cases
@@ -54,14 +59,30 @@ class Key:
         for outcome, case in zip(outcomes, values.copy(self.cases), strict=True):
             if "value" in outcome:
                 try:
-                    outcome = {"value": verdict(outcome["value"], **case)}
+                    said = verdict(outcome["value"], **case)
+                    is_measure = self.bands and not isinstance(said, str)
+                    outcome = self.in_band(float(said)) if is_measure else {"value": said}
                 except (TypeError, ValueError, AttributeError, LookupError, RuntimeError):
                     outcome = {"value": "the result does not have the type or shape asked for"}
             assessed.append(outcome)
         return assessed
 
+    def in_band(self, measure: float) -> Outcome:
+        """The sentence names the band and not the measure, so that hints can be matched by it."""
+        first, last = self.bands[0][0], self.bands[-1][0]
+        sign, word = (-1, "above") if last < first else (1, "below")
+        reached = [share for limit, share in self.bands if sign * measure >= sign * limit]
+        missed = self.bands[len(reached) :]
+        if not missed:
+            return {"value": None, "measure": measure}
+        limit, share = missed[0]
+        sentence = f"the result is {word} {limit:g}, which would earn {share:.0%} of the points"
+        return {"value": sentence, "share": max(reached, default=0.0), "measure": measure}
+
     def fault(self, outcome: Outcome, index: int) -> str | None:
         """What is wrong with the assessed outcome of one case, if anything."""
+        if outcome.get("error") == TooManySteps.__name__:
+            return f"your code took more than {self.max_steps} optimizer steps"
         if "error" in outcome:
             where = f" at `{outcome['line']}`" if outcome.get("line") else ""
             return f"your code raised {outcome['error']}{where}"
@@ -78,7 +99,18 @@ def make_key(question: Question, secret: str | None = None) -> Key:
     """The key to the visible cases, or, given the instructor's secret, to the hidden ones."""
     digest = hashlib.sha256(f"{question.name}/{secret}".encode()).digest()
     rng = torch.Generator().manual_seed(int.from_bytes(digest[:7], "little"))
-    drawn = list(question.cases(rng, secret is not None))
+    try:
+        drawn = [
+            (situation, dict(case)) for situation, case in question.cases(rng, secret is not None)
+        ]
+        cases = values.copy([case for _, case in drawn])
+    except CourseError:
+        raise
+    except Exception as error:
+        raise CourseError(
+            f"The cases of {question.name} raised {type(error).__name__} ({error}): correct them in"
+            " questions.py."
+        ) from error
     if not drawn:
         raise CourseError(f"The question {question.name} has no cases: make `cases` yield some.")
     key = Key(
@@ -90,9 +122,12 @@ def make_key(question: Question, secret: str | None = None) -> Key:
         tolerance=question.tolerance,
         seconds=question.seconds,
         situations=[situation for situation, _ in drawn],
-        cases=values.copy([case for _, case in drawn]),
+        cases=cases,
         expected=[],
         mistakes=[],
+        bands=[list(band) for band in sorted((question.bands or {}).items(), key=lambda b: b[1])],
+        max_steps=question.max_steps,
+        form_only=question.concealed and secret is None,
     )
 
     def outcomes_of(answer: Any) -> list[Outcome]:
@@ -108,7 +143,7 @@ def make_key(question: Question, secret: str | None = None) -> Key:
     if secret is not None and key.forbidden:
         for answer in (question.reference, *question.alternatives):
             key.allowed_siblings += run_probe(key.request(), answer)["siblings"]
-    for mistake in question.mistakes:
+    for mistake in () if key.form_only else question.mistakes:
         outcomes = [
             {k: v for k, v in o.items() if k in ("value", "error")}
             for o in outcomes_of(mistake.answer)

@@ -5,9 +5,9 @@ import re
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
-from course_lib.grading.questions.homework import nbgrader
+from course_lib.grading.questions.metadata import describe_cell, nbgrader
 
-MARKER = re.compile(r"\s*### (BEGIN|END) (SOLUTION|HIDDEN TESTS)\s*")
+MARKER = re.compile(r"\s*### (BEGIN|END) (SOLUTION|HIDDEN TESTS)(?: +(\w+))?\s*")
 LOOKS_LIKE_A_MARKER = re.compile(r"\s*#+\s*(begin|start|end)[\s_-]*(sol|hid)", re.IGNORECASE)
 CODE_STUB = ["# YOUR CODE HERE", "raise NotImplementedError"]
 WRITTEN_STUB = "YOUR ANSWER HERE"
@@ -18,7 +18,7 @@ def split_cell(cell: NotebookNode) -> tuple[str, list[list[str]]]:
     kept: list[str] = []
     removed: list[list[str]] = []
     inside = None
-    where = f"the cell that begins {cell.source.strip()[:40]!r}"
+    where = describe_cell(cell)
     for line in cell.source.split("\n"):
         marker = MARKER.fullmatch(line)
         if marker is None and LOOKS_LIKE_A_MARKER.match(line):

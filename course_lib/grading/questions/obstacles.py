@@ -3,7 +3,9 @@
 import errno
 import re
 import traceback
+from bdb import BdbQuit
 from collections.abc import Mapping
+from types import ModuleType
 
 from course_lib.grading.flags import Cause
 
@@ -11,6 +13,7 @@ ANY_NAME = "*"  # what a failed `import *` or `%run` would have defined
 RAISED_INSIDE = {
     Cause.NO_GPU: r"torch\.(cuda|mps|xpu|accelerator)\b",
     Cause.NO_COMPILER: r"torch\.(_inductor|utils\.cpp_extension)\b|triton|numba|Cython",
+    Cause.NO_FILE: r"torch\.serialization\b",
 }
 GPU = re.compile(r"\b(cuda|mps)\b", re.IGNORECASE)
 
@@ -21,7 +24,15 @@ def obstacle(error: BaseException, never_defined: Mapping[str, Cause]) -> Cause 
     for cause, pattern in RAISED_INSIDE.items():
         if any(re.match(pattern, str(module)) for module in modules):
             return cause
+    if type(error).__name__ == "StdinNotImplementedError":  # IPython's answer to `input()`
+        return Cause.JAIL
     match error:
+        case UnboundLocalError():
+            return None
+        case AttributeError(obj=ModuleType(__name__="numpy")):  # NumPy 2 removed many names
+            return Cause.OTHER_VERSION
+        case EOFError() | BdbQuit():
+            return Cause.JAIL
         case NameError(name=str(name)):
             return never_defined.get(name) or never_defined.get(ANY_NAME)
         case ImportError():
@@ -36,6 +47,8 @@ def obstacle(error: BaseException, never_defined: Mapping[str, Cause]) -> Cause 
             return Cause.LIMIT
         case RuntimeError() if "DefaultCPUAllocator" in str(error):  # torch has no type for it
             return Cause.LIMIT
-        case RuntimeError() | AssertionError() if GPU.search(str(error)):
+        case RuntimeError() | AssertionError() if re.search(
+            f"{GPU.pattern}|accelerator", str(error), re.I
+        ):
             return Cause.NO_GPU
     return obstacle(error.__cause__, never_defined) if error.__cause__ else None

@@ -12,6 +12,7 @@ from course_lib.grading.flags import Cause
 from course_lib.grading.questions import values
 from course_lib.grading.questions.forbidden import watch
 from course_lib.grading.questions.obstacles import obstacle
+from course_lib.grading.questions.steps import TooManySteps, at_most
 
 # A request has the question's `name`, `forbidden`, the source of its `probe`, and its `cases`.
 # A reply has `outcomes`, each {"value": ...} or {"error": type, "message": text}, the
@@ -68,8 +69,9 @@ def run_probe(
 
     def run_case(case: dict[str, Any]) -> Outcome:
         try:
-            return {"value": probe(answer, **case)}
-        except (Exception, SystemExit) as error:
+            with at_most(request.get("max_steps")):
+                return {"value": probe(answer, **case)}
+        except (Exception, SystemExit, TooManySteps) as error:
             obstacles.append(obstacle(error, never_defined or {}))
             return describe(error)
 

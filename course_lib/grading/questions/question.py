@@ -1,6 +1,6 @@
 """How an instructor describes a question."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ Case = dict[str, Any]  # the arguments of one call: tensors, numbers, strings, l
 class Mistake:
     """A wrong answer that students really give, and what to tell one whose output matches it."""
 
-    answer: Callable[..., Any]
+    answer: Any
     hint: str
 
 
@@ -32,11 +32,16 @@ class Question:
     `verdict` travels in the hand-out, so each must stand alone, using only `torch` and `math`.
     An entry of a case whose name begins with `_` goes to the verdict alone, as the truth behind a
     prediction must.
+
+    With `bands`, such as `{0.6: 0.5, 0.8: 1}`, the verdict returns a measure such as an accuracy,
+    and a case earns the share of the best threshold that it reaches. For a loss, let the shares
+    rise as the thresholds fall, and give at least two.
+    `max_steps` limits the optimizer steps in each case.
     """
 
     name: str
     cases: Callable[[torch.Generator, bool], Iterable[tuple[str, Case]]]
-    reference: Callable[..., Any]
+    reference: Any
     points: float = 1
     mistakes: Sequence[Mistake] = ()
     alternatives: Sequence[Callable[..., Any]] = ()  # correct answers written another way
@@ -45,3 +50,15 @@ class Question:
     verdict: Callable[..., str | None] | None = None
     tolerance: float = 1e-4  # absolute and relative
     seconds: int = 30  # for all its cases together
+    bands: Mapping[float, float] | None = None
+    max_steps: int | None = None
+    concealed: bool = False  # the visible check tests only the answer's form
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manual:
+    """A plot or a text that a person marks. Its cell has the marker `### BEGIN SOLUTION name`."""
+
+    name: str
+    points: float = 1
+    rubric: str = ""  # shown to the marker, above the master's own answer

@@ -9,7 +9,7 @@ FAMILIES = {
     "attention": r"attention|attn|sdpa|encoder_layer_fwd",
     "masked softmax": r"masked.*softmax|safe_softmax",
     "derivatives": (
-        r"\bgrad(_fn|_and_value|_impl)?$|backward|vjp|jvp|\bjac(rev|fwd|obian)|hessian|_dual$"
+        r"\bgrad(_fn|_and_value|_impl)?$|backward|vjp|jvp|\bjac(rev|fwd|obian)|hessian|make_dual"
         r"|linearize"
     ),
     "normalization": r"(layer|group|instance|batch|rms)_?norm",
@@ -37,7 +37,13 @@ def sibling_pattern(forbidden: Sequence[str]) -> re.Pattern[str]:
 
 
 def library_name(module: str, qualified_name: str) -> str | None:
-    """Such as `torch.masked.softmax`. None for the student's own code, and for the grader's."""
+    """None for the student's own code, and for the grader's."""
     if module.partition(".")[0] not in LIBRARIES or module.startswith("course_lib.grading"):
         return None
-    return ".".join([*module.split(".")[:2], short_name(qualified_name)])
+    return f"{module}.{short_name(qualified_name)}"
+
+
+def is_sibling(name: str, pattern: re.Pattern[str]) -> bool:
+    """Of its module's name only the package counts: not all in `multi_head.py` is attention."""
+    *module, function = name.split(".")
+    return bool(pattern.search(".".join([*module[:2], function])))

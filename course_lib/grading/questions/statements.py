@@ -1,4 +1,4 @@
-"""A question's title and text in the master, and the points that this text prints."""
+"""A question's title and text in the hand-out, and the points that this text prints."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from nbformat import NotebookNode
 
-from course_lib.grading.questions.homework import Homework, nbgrader
-from course_lib.grading.questions.markers import split_cell
+from course_lib.grading.questions.metadata import is_by_hand, nbgrader
 
 HEADING = re.compile(r"^#{2,6} +(?!(?:BEGIN|END) )(.+)$", re.MULTILINE)
 POINTS = r"\d+(?:\.\d+)? points?"
@@ -28,35 +27,36 @@ def heading_cell(cells: Sequence[NotebookNode], name: str) -> tuple[int | None, 
 
 
 def is_text(cell: NotebookNode) -> bool:
-    return cell.cell_type == "markdown" and not nbgrader(cell).get("solution")
+    return cell.cell_type == "markdown" and not (is_by_hand(cell) or nbgrader(cell).get("solution"))
 
 
-def statement_of(master: NotebookNode, name: str) -> Statement:
-    start, answer = heading_cell(master.cells, name)
-    headings = [] if start is None else list(HEADING.finditer(split_cell(master.cells[start])[0]))
-    if start is None or not headings:
-        return Statement(name, "")
-    heading = headings[-1]
+def statement_of(cells: Sequence[NotebookNode], name: str) -> Statement:
+    """`cells` are the hand-out's: whatever stands in them is shown to students."""
+    start, answer = heading_cell(cells, name)
+    task = [cells[answer].source] if nbgrader(cells[answer]).get("task") else []
+    if start is None:
+        return Statement(name, "".join(task))
+    heading = list(HEADING.finditer(cells[start].source))[-1]
     title, parts = IN_BRACKETS.sub("", heading[1]).strip(), [heading.string[heading.end() :]]
-    for cell in master.cells[start + 1 : answer]:
-        marks = nbgrader(cell)
-        if marks.get("solution"):  # several questions share this heading
-            title = f"{IN_BRACKETS.sub('', heading[1]).strip()}: {name}"
-        elif is_text(cell):
-            parts.append(split_cell(cell)[0])
-        elif marks.get("locked") and not marks.get("grade"):
-            parts.append(f"````python\n{split_cell(cell)[0]}\n````")
-    return Statement(title, "\n\n".join(parts).strip())
+    between = cells[start + 1 : answer]
+    for cell in between:
+        if is_text(cell):
+            parts.append(cell.source)
+        elif nbgrader(cell).get("locked") and not nbgrader(cell).get("grade"):
+            parts.append(f"````python\n{cell.source}\n````")
+    if any(nbgrader(cell).get("grade") or is_by_hand(cell) for cell in between):
+        title = f"{title}: {name}"  # an earlier question has the same heading
+    return Statement(title, "\n\n".join(parts + task).strip())
 
 
 def in_words(points: float) -> str:
     return f"{points:g} point{'s' * (points != 1)}"
 
 
-def print_points(cells: Sequence[NotebookNode], homework: Homework) -> None:
+def print_points(cells: Sequence[NotebookNode], worth: Mapping[str, float], written: float) -> None:
     """Rewrite "(N points)" in each question's heading, and the totals in the introduction."""
     under: dict[int, float] = {}
-    for name, points in homework.points_by_question().items():
+    for name, points in worth.items():
         if (at := heading_cell(cells, name)[0]) is not None:
             under[at] = under.get(at, 0) + points
     for at, points in under.items():
@@ -64,9 +64,8 @@ def print_points(cells: Sequence[NotebookNode], homework: Homework) -> None:
         heading = list(HEADING.finditer(source))[-1]
         fresh = IN_BRACKETS.sub(rf"(\g<1>{in_words(points)})", heading[0])
         cells[at].source = source[: heading.start()] + fresh + source[heading.end() :]
-    written = sum(homework.written().values())
     totals: Mapping[str, float] = {
-        "coding questions?": homework.points() - written,
+        "coding questions?": sum(worth.values()) - written,
         "written (?:answers?|questions?)": written,
     }
     for kind, points in totals.items():

@@ -3,20 +3,33 @@
 import io
 import zipfile
 
+from course_lib.grading.execution.resources import fetch
 from course_lib.grading.questions.homework import Homework
+from course_lib.grading.questions.needs import files_under
+from course_lib.grading.questions.plain import PlainAssignment
 from course_lib.grading.release.repository import TEMPLATES, library_files
 from course_lib.grading.release.validation import validated_keys
 
+LARGEST_RESOURCES = 90_000_000  # bytes; larger ones are downloaded when the image is built
+
 
 def autograder_zip(homework: Homework) -> bytes:
-    validated_keys(homework)
+    if not isinstance(homework, PlainAssignment):
+        validated_keys(homework)
     files = {f"course/{name}": path.read_bytes() for name, path in library_files().items()}
     files |= {
         name: (TEMPLATES / f"{name.removesuffix('.sh')}.sh").read_bytes()
         for name in ("setup.sh", "run_autograder")
     }
-    for name in (f"{homework.name}.ipynb", "questions.py"):
+    for name in files_under(homework.folder, homework.folder):  # also any held-out data
         files[f"homework/{homework.name}/{name}"] = (homework.folder / name).read_bytes()
+    mirror = fetch(homework.needs, homework.folder).as_mirror()
+    if sum(path.stat().st_size for path in mirror.values()) <= LARGEST_RESOURCES:
+        files |= {f"resources/{name}": path.read_bytes() for name, path in mirror.items()}
+    else:
+        files["resources.txt"] = "\n".join(
+            homework.needs.datasets + homework.needs.checkpoints
+        ).encode()
     files |= {
         f"homework/{homework.name}/.secret": homework.secret().encode(),
         "course/README.md": b"",

@@ -1,16 +1,13 @@
 """From a master notebook to the copy that students get."""
 
-import copy
 import re
 
 import nbformat
 from nbformat import NotebookNode
 
 from course_lib.grading.questions.checks import pack
-from course_lib.grading.questions.homework import FORMAT, Homework, nbgrader
+from course_lib.grading.questions.homework import FORMAT, Homework
 from course_lib.grading.questions.key import Key
-from course_lib.grading.questions.markers import MARKER, split_cell
-from course_lib.grading.questions.statements import print_points
 from course_lib.notebooks.io import KERNELSPEC
 from course_lib.notebooks.lectures import text_hash
 
@@ -24,21 +21,11 @@ PACKED = re.compile(r'check = Checks\(\s*"([^"]*)"')
 
 def make_handout(homework: Homework, keys: list[Key], *, solved: bool = False) -> NotebookNode:
     """With `solved`, the worked notebook for after the deadline."""
-    cells = copy.deepcopy(homework.master.cells)
-    for cell in cells:
-        if solved:
-            cell.source = "\n".join(x for x in cell.source.split("\n") if not MARKER.fullmatch(x))
-        else:
-            cell.source, _ = split_cell(cell)
-        cell.metadata = {"nbgrader": nbgrader(cell)} if nbgrader(cell) else {}
-        if cell.cell_type == "code":
-            cell.outputs, cell.execution_count = [], None
-
-    print_points(cells, homework)
-
-    loader = nbformat.v4.new_code_cell(CHECKS_CELL.format(packed=pack(keys)), id="checks")
+    cells = homework.public_cells(solved=solved)
+    code = CHECKS_CELL.format(packed=pack(keys)) + homework.needs.as_comment()
+    loader = nbformat.v4.new_code_cell(code, id="checks")
     loader.metadata = {"jupyter": {"source_hidden": True}, "cellView": "form", "editable": False}
-    first_code = next(i for i, cell in enumerate(cells) if cell.cell_type == "code")
+    first_code = next((i for i, cell in enumerate(cells) if cell.cell_type == "code"), 1)
     cells.insert(first_code, loader)
     stamp = {"format": FORMAT, "homework": homework.name, "master": homework.fingerprint()}
     if not solved:

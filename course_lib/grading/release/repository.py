@@ -5,10 +5,14 @@ from pathlib import Path
 
 from course_lib.errors import CourseError
 from course_lib.files import PACKAGE, course_root, write_atomically
+from course_lib.grading.execution.resources import fetch
 from course_lib.grading.questions.homework import Homework
+from course_lib.grading.questions.needs import FILE
+from course_lib.grading.questions.plain import PlainAssignment, released
+from course_lib.grading.release import stages
 from course_lib.grading.release.handout import make_handout
 from course_lib.grading.release.validation import validated_keys
-from course_lib.notebooks.io import write_notebook
+from course_lib.notebooks.io import notebook_text, read_notebook
 
 # Listed, not excluded: a file that is new to the repository cannot reach students by accident.
 # The tests stay behind because they hold answers to the homework.
@@ -37,27 +41,61 @@ FOLDERS = {
 TEMPLATES = Path(__file__).with_name("templates")
 
 
-def assign(homeworks: Sequence[Homework], out: Path, *, solutions: bool = False) -> list[Path]:
+def assign(
+    homeworks: Sequence[Homework],
+    out: Path,
+    *,
+    solutions: bool = False,
+    lectures: str | None = None,
+    url: str | None = None,
+) -> list[Path]:
     """Nothing is written unless every homework is fit to hand out. Returns the notebooks."""
     into_the_course = out.resolve() == course_root()
     if into_the_course and solutions:
         raise CourseError(
             "Solutions would overwrite the course's own hand-outs: choose another --out."
         )
-    notebooks = {
-        out
-        / "notebooks"
-        / ("solutions" if solutions else "homework")
-        / f"{homework.name}.ipynb": make_handout(
-            homework, validated_keys(homework), solved=solutions
-        )
-        for homework in homeworks
-    }
+    if into_the_course and (lectures or url):
+        raise CourseError("--lectures and --url are for the students' copy: choose another --out.")
+    release = stages.extended(stages.read_release(out), lectures, url)
+    folder = out / "notebooks" / ("solutions" if solutions else "homework")
+    contents: dict[Path, bytes] = {}
+    for homework in homeworks:
+        for name, content in handed_out(homework, solutions, release.url).items():
+            owner = release.files.get(name, homework.name)
+            before = contents.get(folder / name) or read_if_there(folder / name)
+            if owner != homework.name and before not in (None, content):
+                raise CourseError(
+                    f"{homework.name} and {owner} hand out different files as {name}: rename one."
+                )
+            contents[folder / name] = content
+            release.files.setdefault(name, homework.name)
     if not into_the_course:
-        copy_course(out)
-    for path, notebook in notebooks.items():
-        write_notebook(notebook, path)
-    return list(notebooks)
+        copy_course(out, release)
+        stages.write_release(out, release)
+    for path, content in contents.items():
+        write_atomically(path, content)
+    return [path for path in contents if path.suffix == ".ipynb"]
+
+
+def read_if_there(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def handed_out(homework: Homework, solved: bool, url: str | None) -> dict[str, bytes]:
+    """By their names under notebooks/homework/. A plain assignment gets a folder of its own."""
+    if isinstance(homework, PlainAssignment):
+        fetch(homework.needs, homework.folder)
+        notebooks = {n: released(nb, solved=solved) for n, nb in homework.notebooks.items()}
+        names = [*homework.needs.files, *([FILE] if (homework.folder / FILE).exists() else [])]
+        place = f"{homework.name}/"
+    else:
+        notebook = make_handout(homework, validated_keys(homework), solved=solved)
+        notebooks = {f"{homework.name}.ipynb": stages.with_address(notebook, url)}
+        names, place = homework.needs.files, ""
+    files = {name: (homework.folder / name).read_bytes() for name in names}
+    files |= {name: notebook_text(notebook).encode() for name, notebook in notebooks.items()}
+    return {place + name: content for name, content in files.items()}
 
 
 def library_files() -> dict[str, Path]:
@@ -75,13 +113,13 @@ def library_files() -> dict[str, Path]:
     return files
 
 
-def copy_course(out: Path) -> None:
-    root = course_root()
-    files = library_files() | {
-        f"notebooks/{path.name}": path for path in root.glob("notebooks/*.ipynb")
-    }
+def copy_course(out: Path, release: stages.Release | None = None) -> None:
+    release, files = release or stages.Release(), library_files()
     for name, source in files.items():
         write_atomically(out / name, source.read_bytes())
+    for path in release.lecture_files():
+        text = release.url and notebook_text(stages.with_address(read_notebook(path), release.url))
+        write_atomically(out / "notebooks" / path.name, text or path.read_bytes())
     # An instructor may have made these their own.
     starters = {
         "README.md": files["docs/students.md"],
@@ -91,3 +129,7 @@ def copy_course(out: Path) -> None:
     for name, source in starters.items():
         if not (out / name).exists():
             write_atomically(out / name, source.read_bytes())
+    for path in (out / "README.md", out / "docs/students.md") if release.url else ():
+        write_atomically(
+            path, stages.filled_in(path.read_text(encoding="utf-8"), release.url or "")
+        )

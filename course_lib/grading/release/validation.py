@@ -1,19 +1,23 @@
 """Proving a master fit to hand out."""
 
 import inspect
-import pkgutil
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
 from course_lib.grading.execution.kernels import Sandbox
+from course_lib.grading.execution.limits import limits_of
 from course_lib.grading.execution.marking import mark_notebook
-from course_lib.grading.questions.homework import Homework, nbgrader
+from course_lib.grading.execution.resources import fetch
+from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.judge import Mark, judge
-from course_lib.grading.questions.key import Key, make_key
+from course_lib.grading.questions.key import Key
 from course_lib.grading.questions.markers import split_cell
+from course_lib.grading.questions.metadata import is_by_hand, nbgrader
+from course_lib.grading.questions.needs import working_in
 from course_lib.grading.questions.probe import run_probe
 from course_lib.grading.questions.question import Question
 from course_lib.grading.release.handout import make_handout
@@ -23,9 +27,9 @@ TELLING_LINE = 20  # characters; shorter lines, such as `return output`, give no
 
 def validated_keys(homework: Homework) -> list[Key]:
     """The keys to the visible cases, or an error that names the first thing wrong."""
-    with Sandbox() as sandbox:
-        visible = [make_key(question) for question in homework.questions]
-        hidden = [make_key(question, homework.secret()) for question in homework.questions]
+    resources = fetch(homework.needs, homework.folder)
+    with Sandbox(limits_of(homework), resources=resources) as sandbox, working_in(homework.folder):
+        visible, hidden = homework.keys(hidden=False), homework.keys(hidden=True)
         for fault in faults(homework, visible, hidden, sandbox):
             raise CourseError(f"{homework.name} cannot be handed out: {fault}")
     return visible
@@ -53,14 +57,9 @@ def faults(
 
 def layout_faults(homework: Homework) -> Iterator[str]:
     marks = [nbgrader(cell) for cell in homework.master.cells if nbgrader(cell)]
-    names = [mark.get("grade_id") for mark in marks]
     for mark in marks:
         if mark.get("schema_version") != 3 or not mark.get("grade_id"):
             yield f"the cell metadata {dict(mark)} needs schema_version 3 and a grade_id."
-        elif names.count(mark["grade_id"]) > 1:
-            yield f"two cells have the grade_id {mark['grade_id']}. Rename one."
-        elif mark.get("grade") and "points" not in mark:
-            yield f"the graded cell {mark['grade_id']} needs points."
     answers = {mark["grade_id"] for mark in marks if mark.get("solution") and not mark.get("grade")}
     graded = {mark["grade_id"] for mark in marks if mark.get("grade")}
     for name in answers ^ {question.name for question in homework.questions}:
@@ -71,11 +70,6 @@ def layout_faults(homework: Homework) -> Iterator[str]:
     for question in homework.questions:
         if f"check_{question.name}" not in graded:
             yield f"it needs a graded cell check_{question.name}."
-        for name in question.forbidden:
-            try:
-                pkgutil.resolve_name(name)
-            except (ImportError, AttributeError, ValueError):
-                yield f"{question.name} forbids {name}, which does not exist. Give its full name."
 
 
 def question_faults(question: Question, key: Key) -> Iterator[str]:
@@ -85,11 +79,11 @@ def question_faults(question: Question, key: Key) -> Iterator[str]:
     for answer in (question.reference, *question.alternatives):
         if (result := mark(answer)).status != "correct":
             yield f"a correct answer to {question.name} is refused. {result.faults[0]}"
-    for number, mistake in enumerate(question.mistakes, start=1):
+    for number, mistake in enumerate(() if key.form_only else question.mistakes, start=1):
         result = mark(mistake.answer)
         if result.score >= question.points:
             yield f"mistake {number} of {question.name} loses no marks. Add a case that shows it."
-        elif result.hints != [mistake.hint]:
+        elif result.hints != [mistake.hint] and not key.bands:  # a band may have several causes
             yield (
                 f"mistake {number} of {question.name} does not draw its own hint alone. "
                 "Add a case on which it returns a wrong value that no other mistake returns."
@@ -105,12 +99,19 @@ def leaks(homework: Homework, handout: NotebookNode, keys: list[Key]) -> Iterato
     given: list[str] = []
     rest = [key.probe or "" for key in keys] + [key.verdict or "" for key in keys]
     rest += [mistake["hint"] for key in keys for mistake in key.mistakes]
+    rest += [
+        Path(homework.folder, n).read_text("utf-8", "replace")
+        for n in homework.needs.files
+        if n.endswith(".py")
+    ]
     for cell in handout.cells:
         is_given = cell.cell_type == "code" and nbgrader(cell).get("locked")
         (given if is_given else rest).append(cell.source)
     given_text, other_text = "\n".join(given), "\n".join(rest)
 
-    regions = [region for cell in homework.master.cells for region in split_cell(cell)[1]]
+    # A plot's code is made of everyday lines, which the given code may well share.
+    answers = [c for c in homework.master.cells if not (is_by_hand(c) and c.cell_type == "code")]
+    regions = [region for cell in answers for region in split_cell(cell)[1]]
     for question in homework.questions:
         if inspect.isfunction(question.reference):
             body = inspect.getsource(question.reference).split(":\n", 1)[-1]

@@ -1,5 +1,6 @@
 """Whose work each submission is. A match in doubt is never made: it is flagged."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -74,7 +75,21 @@ class Matcher:
         return named.pop()
 
 
+def latest_uploads(records: Mapping[str, Record]) -> dict[str, Record]:
+    """A student who changes their name in Canvas keeps their ID."""
+    latest: dict[object, Record] = {}
+    for student, record in sorted(records.items(), key=lambda item: item[1].upload):
+        identity = (record.platform_id,) if record.platform is Platform.CANVAS else student
+        if older := latest.get(identity):
+            record = copy.deepcopy(record)
+            reason = f"This replaces {older.result.student}, an earlier upload with the same ID."
+            record.result.flag(Flag(reason, Cause.REPLACED))
+        latest[identity] = record
+    return {record.result.student: record for record in latest.values()}
+
+
 def enrol(records: Mapping[str, Record], roster: Roster | None, homework: str) -> list[Seat]:
+    records = latest_uploads(records)
     if roster is None:
         return [Seat(student, records[student]) for student in sorted(records)]
     if any(record.platform is Platform.ANONYMOUS_CANVAS for record in records.values()):
@@ -115,7 +130,11 @@ def enrol(records: Mapping[str, Record], roster: Roster | None, homework: str) -
                 student, nothing_from(member, student, homework), member
             )
         if works := shared.get(member.group):
+            had_none = own[member].record.result.score is None
             share_work(own[member], member.group, works)
+            if had_none and member.group in roster.groups_in_doubt:
+                reason = f"The team {member.group} is in several sections. Is this the right work?"
+                own[member].flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS))
         if member.draft and own[member].record.content:
             reason = "In Moodle this is a draft, which was never submitted."
             own[member].flags.append(Flag(reason, Cause.DRAFT))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from course_lib.grading.flags import Cause, Flag
-from course_lib.grading.questions.homework import Homework
+from course_lib.grading.questions.outline import Outline
 from course_lib.grading.reports.enrolment import Seat
 from course_lib.grading.reports.names import comparable, spellings
 from course_lib.grading.reports.records import digest
@@ -72,7 +72,7 @@ class Typed:
 
 
 def assign_entries(
-    homework: Homework,
+    homework: Outline,
     seats: Sequence[Seat],
     written: Sequence[Entry],
     overrides: Sequence[Entry],
@@ -95,18 +95,29 @@ def assign_entries(
             typed.refuse(entry, "it has no score, extension or comment.")
         else:
             scores[next(iter(found)), question].append(entry)
+    of_groups: set[str] = set()
     # A group's rows come first, so that a member's own row wins.
     for (target, question), entries in sorted(scores.items(), key=lambda item: -len(item[0][0])):
         in_conflict = len({entry.score for entry in entries} - {None}) > 1
-        for entry in sorted(entries, key=lambda entry: entry.cells["comment"]):
+        for entry in sorted(entries, key=lambda e: (bool(e.extension), e.cells["comment"])):
             if in_conflict and entry.score is not None:
                 typed.refuse(entry, "another row gives another score. Delete one.", target)
                 continue
             for seat in target:
+                shared = [
+                    e for e in typed.overrides[seat] if e.where in of_groups and len(target) == 1
+                ]
+                if question and entry.score is not None and any(map(is_final, shared)):
+                    typed.refuse(entry, "the group's final score wins. Give a final score.", [seat])
                 typed.overrides[seat].append(entry)
+            of_groups |= {entry.where} if len(target) > 1 else set()
             if entry.score is not None or entry.reviewed:
                 bind_to_work(typed, entry, question, target, typed_for)
     return typed
+
+
+def is_final(entry: Entry) -> bool:
+    return entry.score is not None and not entry.cells["question"]
 
 
 def bind_to_work(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.judge import Mark
+from course_lib.grading.questions.outline import Outline
 from course_lib.grading.reports.cells import as_csv, number
 from course_lib.grading.reports.standing import Standing
 
@@ -23,7 +23,7 @@ def describe(mark: Mark) -> list[str]:
     ]
 
 
-def gradebook(homework: Homework, rows: Sequence[Standing]) -> str:
+def gradebook(homework: Outline, rows: Sequence[Standing]) -> str:
     names = list(homework.points_by_question())
     lines = [["student", "status", "score", "max_score", *names, "late", "penalty"]]
     for row in rows:

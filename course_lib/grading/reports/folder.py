@@ -2,15 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+
+from filelock import FileLock
 
 from course_lib.files import write_atomically
 from course_lib.grading.intake.submissions import Platform
 from course_lib.grading.questions.homework import Homework
-from course_lib.grading.reports import exports, pages, settings, sheets, upload
-from course_lib.grading.reports.blanks import write_sheets
+from course_lib.grading.questions.outline import Outline
+from course_lib.grading.reports import (
+    archives,
+    exports,
+    journal,
+    outlines,
+    pages,
+    settings,
+    sheets,
+    upload,
+)
+from course_lib.grading.reports.blanks import typed_over_our_cells, write_sheets
 from course_lib.grading.reports.enrolment import enrol, roster_warnings
-from course_lib.grading.reports.entries import assign_entries
+from course_lib.grading.reports.entries import Typed, assign_entries
 from course_lib.grading.reports.history import checksum, replace_sheet
 from course_lib.grading.reports.platforms import add_groups, read_roster
 from course_lib.grading.reports.records import Record, file_stem, load_all
@@ -29,38 +42,54 @@ class Inputs:
     roster: Roster | None
     written: Sheet
     overrides: Sheet
+    deleted: list[journal.Saved]  # marks from the page whose rows are gone
 
 
-def read_inputs(homework: Homework, out: Path, given: Policy, forget: bool) -> Inputs:
+def outline_of(homework: Homework | Outline) -> Outline:
+    return homework if isinstance(homework, Outline) else homework.outline()
+
+
+def read_inputs(homework: Outline, out: Path, given: Policy, forget: bool = False) -> Inputs:
     remembered = settings.load(out, homework.name)
     policy = given if forget else given.over(remembered.policy)
     written = sheets.read_written(out, homework, policy.encoding)
     overrides = sheets.read_overrides(out, homework, policy.encoding)
+    deleted = journal.reconcile(written, out) + journal.reconcile(overrides, out)
     roster = None
     if policy.roster:
         roster = read_roster(policy.roster, homework.name, policy.column, policy.encoding)
     if policy.groups:
         roster = add_groups(roster, policy.groups, policy.encoding)
-    return Inputs(remembered, policy, roster, written, overrides)
+    return Inputs(remembered, policy, roster, written, overrides, deleted)
 
 
 def check_inputs(
-    homework: Homework, out: Path, policy: Policy, *, forget: bool = False
+    homework: Homework | Outline, out: Path, policy: Policy, *, forget: bool = False
 ) -> Roster | None:
     """A mistake in a sheet should show now, and not after an hour of grading.
 
     A new override is about the work that is in the folder now, so this also records which that is.
     """
-    inputs = read_inputs(homework, out, policy, forget)
-    if inputs.overrides.entries and (records := load_all(out, homework.name)):
-        seats, before = enrol(records, inputs.roster, homework.name), inputs.remembered
-        typed = assign_entries(homework, seats, [], inputs.overrides.entries, before.typed_for)
+    outline = outline_of(homework)
+    inputs = read_inputs(outline, out, policy, forget)
+    if inputs.overrides.entries and (records := load_all(out, outline.name)):
+        typed, before = standings(outline, records, inputs)[1], inputs.remembered
         settings.save(replace(before, typed_for=before.typed_for | typed.typed_for), out)
     return inputs.roster
 
 
+def standings(
+    homework: Outline, records: Mapping[str, Record], inputs: Inputs
+) -> tuple[list[Standing], Typed]:
+    seats, policy = enrol(records, inputs.roster, homework.name), inputs.policy
+    entries = inputs.written.entries, inputs.overrides.entries
+    typed = assign_entries(homework, seats, *entries, inputs.remembered.typed_for)
+    rows = [standing(homework, seat, typed, policy.due, policy.late_penalty or 0) for seat in seats]
+    return rows, typed
+
+
 def write_reports(
-    homework: Homework,
+    homework: Homework | Outline,
     records: Mapping[str, Record],
     out: Path,
     policy: Policy,
@@ -68,37 +97,56 @@ def write_reports(
     forget: bool = False,
 ) -> tuple[list[Standing], list[str]]:
     """Returns each student's standing, and what the instructor should be told."""
-    inputs = read_inputs(homework, out, policy, forget)
-    policy, roster, remembered = inputs.policy, inputs.roster, inputs.remembered
-    seats = enrol(records, roster, homework.name)
-    typed = assign_entries(
-        homework, seats, inputs.written.entries, inputs.overrides.entries, remembered.typed_for
+    outline = outline_of(homework)
+    with lock(out):
+        inputs = read_inputs(outline, out, policy, forget)
+        rows, typed = standings(outline, records, inputs)
+        warnings = [*typed.not_applied, *warnings_about(inputs, rows, out)]
+        results = list({row.result.student: row.result for row in rows}.values())
+        if (out / outlines.FILE).exists():
+            warnings += typed_over_our_cells(outlines.load(out), results, typed.written)
+        outlines.save(outline, out)
+        settings.save(Settings(inputs.policy, typed.typed_for, inputs.remembered.checksums), out)
+        write_sheets(out, outline, results, inputs.written, typed.written)
+        for saved in inputs.deleted:
+            journal.append(out, replace(saved, withdrawn=True))
+        write_scores(outline, rows, inputs.roster, out, warnings)
+    write_feedback(outline, rows, out, warnings)
+    archives.write_code(rows, outline.given_code, out / "code")
+    write_atomically(
+        out / "report.html", pages.class_report(outline, rows, warnings, inputs.policy)
     )
-    rows = [standing(homework, seat, typed, policy.due, policy.late_penalty or 0) for seat in seats]
-    warnings = [*typed.not_applied, *warnings_about(inputs, rows, out)]
+    write_atomically(out / "junit.xml", exports.junit(outline.name, rows))
+    return rows, warnings
+
+
+def lock(out: Path) -> FileLock:
+    """Held while the sheets are read and written, by the grader and by the marking page."""
+    (out / "settings").mkdir(parents=True, exist_ok=True)
+    return FileLock(out / "settings" / "lock")
+
+
+def write_scores(
+    homework: Outline,
+    rows: Sequence[Standing],
+    roster: Roster | None,
+    out: Path,
+    warnings: list[str],
+) -> None:
     outputs = {"gradebook.csv": exports.gradebook(homework, rows), "upload.csv": None}
     if roster and roster.grade_column is not None:
         outputs["upload.csv"] = upload.filled(roster, rows, homework.points(), warnings)
-
-    now = Settings(policy, typed.typed_for, dict(remembered.checksums))
-    settings.save(now, out)
-    now.policy = settings.load(out, homework.name).policy  # which names the copies
-    results = list({row.result.student: row.result for row in rows}.values())
-    write_sheets(out, homework, results, inputs.written, typed.written)
+    stored = settings.load(out, homework.name)
     for name, text in outputs.items():
-        copy, ours = replace_sheet(out / name, text), now.checksums.pop(name, None)
+        copy, ours = replace_sheet(out / name, text), stored.checksums.pop(name, None)
         if copy and ours not in (None, checksum(copy.read_bytes())):
             warnings.append(
                 f"{name} had been edited, and is kept as history/{copy.name}. Edits there are not"
                 " applied: use overrides.csv."
             )
         if text is not None:
-            now.checksums[name] = checksum((out / name).read_bytes())
-        settings.save(now, out)
-    write_feedback(homework, rows, out / "feedback")
-    write_atomically(out / "report.html", pages.class_report(homework, rows, warnings, policy))
-    write_atomically(out / "junit.xml", exports.junit(homework.name, rows))
-    return rows, warnings
+            stored.checksums[name] = checksum((out / name).read_bytes())
+        settings.save(stored, out)
 
 
 def warnings_about(inputs: Inputs, rows: Sequence[Standing], out: Path) -> list[str]:
@@ -107,6 +155,12 @@ def warnings_about(inputs: Inputs, rows: Sequence[Standing], out: Path) -> list[
     warnings = (
         inputs.written.warnings + inputs.overrides.warnings + sheets.stray_sheets(out, in_use)
     )
+    warnings += [
+        f"The mark that the page saved for {saved.row['student']}, {saved.row['question']}, is gone"
+        f" from {saved.sheet}: {saved.after[0]}, '{saved.after[1]}'. Unless you deleted it, enter"
+        " it again."
+        for saved in inputs.deleted
+    ]
     waiting = {
         (row.result.student, name)
         for row in rows
@@ -114,8 +168,8 @@ def warnings_about(inputs: Inputs, rows: Sequence[Standing], out: Path) -> list[
     }
     if waiting:
         warnings.append(
-            f"Written answers not yet marked: {len(waiting)}. Enter scores in written.csv, and run"
-            " this again."
+            f"Written answers not yet marked: {len(waiting)}. Use `course mark`, or enter scores in"
+            " written.csv and run this again."
         )
     if policy.due and not any(seat.record.handed_in_at for seat in seats):
         warnings.append("--due had no effect, since no submission has a timestamp.txt.")
@@ -127,11 +181,14 @@ def warnings_about(inputs: Inputs, rows: Sequence[Standing], out: Path) -> list[
     return warnings + (roster_warnings(inputs.roster, seats) if inputs.roster else [])
 
 
-def write_feedback(homework: Homework, rows: Sequence[Standing], folder: Path) -> None:
+def write_feedback(
+    homework: Outline, rows: Sequence[Standing], out: Path, warnings: list[str]
+) -> None:
     names = {f"{file_stem(row.student)}.html": row for row in rows}
-    statements = pages.statements_of(homework)
     for name, row in names.items():
-        write_atomically(folder / name, pages.feedback(homework, row, statements))
-    for path in folder.glob("*.html"):
+        write_atomically(out / "feedback" / name, pages.feedback(homework, row))
+    for path in (out / "feedback").glob("*.html"):
         if path.name not in names and pages.is_ours(path.read_bytes()):  # a dropped student's
             path.unlink()
+    if archive := archives.moodle_zip(rows, partial(pages.feedback, homework), warnings):
+        write_atomically(out / "feedback.zip", archive)

@@ -1,7 +1,9 @@
 """Markdown, formulas and code as HTML that needs no script, and in which any HTML stays text."""
 
+import base64
 import html
 import re
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -13,6 +15,8 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
+
+from course_lib.grading.intake.shown import IMAGES, Part
 
 LONGEST = 30_000  # characters; longer text is shown as it was typed
 ATTRIBUTES = (
@@ -66,3 +70,20 @@ def markdown(text: str, *, links: bool = False) -> Markup:
                 shown = f" ({address})" if token.type == "link_close" and not links else ""
                 token.type, token.content = "text", shown
     return Markup(parser().renderer.render(tokens, parser().options, {}))
+
+
+def as_html(parts: Iterable[Part]) -> Markup:
+    return Markup("").join(map(part_as_html, parts))
+
+
+def part_as_html(part: Part) -> Markup:
+    if part.kind == "markdown":
+        return Markup("<blockquote>{}</blockquote>").format(markdown(part.content))
+    if part.kind == "code":
+        return Markup("<pre>{}</pre>").format(python(part.content[:LONGEST]))
+    if part.kind not in IMAGES:
+        return Markup('<pre class="output">{}</pre>').format(part.content)
+    # As an image, an SVG runs no script and loads nothing.
+    data = base64.b64encode(part.content.encode()).decode() if "svg" in part.kind else part.content
+    figure = Markup('<img alt="The student&#39;s figure" src="data:{};base64,{}">')
+    return figure.format(part.kind, "".join(data.split()))

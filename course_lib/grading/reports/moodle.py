@@ -30,11 +30,11 @@ FEWEST_COLUMNS = 7
 def is_moodle(table: Table) -> bool:
     """Its first column is always "Participant 12", in some language."""
     found = [PARTICIPANT.fullmatch(row.cells[0]) for row in table.rows[1:]]
-    words = {match[1] if match else "" for match in found}
-    if len(words) != 1 or len(table.header) < 3:
+    words = {match[1] for match in found if match}
+    if len(words) != 1 or found.count(None) > len(found) / 2 or len(table.header) < 3:
         return False
     word, header = words.pop(), plain_name(table.header[0])
-    is_a_login = not word or (word.isascii() and (word.islower() or word.isupper()))
+    is_a_login = word.isascii() and (word.islower() or word.isupper())
     has_its_columns = table.column(*GRADE) is not None or len(table.header) >= FEWEST_COLUMNS
     if is_a_login or header in ("student", "login", "username", "name"):
         return False
@@ -64,7 +64,8 @@ def read_moodle(table: Table, column: str | None) -> Roster:
         )
     for row in table.rows[1:]:
         match = PARTICIPANT.fullmatch(row.cells[0])
-        assert match is not None
+        if match is None:
+            raise table.fault(row, "this row is no participant's. Delete it.")
         word, number = match.groups()
         if status_at == 1:  # blind marking leaves out the names
             member = Member(row, word, number, full_name=row.cells[0])

@@ -4,15 +4,14 @@ import base64
 import hashlib
 import statistics
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from course_lib.grading.questions.homework import Homework
-from course_lib.grading.questions.statements import Statement, statement_of
+from course_lib.grading.questions.outline import Outline
 from course_lib.grading.reports import markup
 from course_lib.grading.reports.cells import number
 from course_lib.grading.reports.names import comparable
@@ -43,21 +42,16 @@ def templates() -> Environment:
         "stem": file_stem,
         "code": lambda text: Markup(as_html(text)),
         "markdown": markup.markdown,
+        "parts": markup.as_html,
+        "statement": lru_cache(200)(partial(markup.markdown, links=True)),
         "python": markup.python,
     }
     environment.globals["python_style"] = markup.python_style()
     return environment
 
 
-def statements_of(homework: Homework) -> dict[str, Statement]:
-    """With their text as HTML."""
-    found = {name: statement_of(homework.master, name) for name in homework.points_by_question()}
-    return {n: Statement(s.title, markup.markdown(s.text, links=True)) for n, s in found.items()}
-
-
-def feedback(homework: Homework, row: Standing, statements: Mapping[str, Statement]) -> str:
-    template = templates().get_template("feedback.html")
-    return template.render(homework=homework, row=row, statements=statements)
+def feedback(homework: Outline, row: Standing) -> str:
+    return templates().get_template("feedback.html").render(homework=homework, row=row)
 
 
 def is_ours(page: bytes) -> bool:
@@ -65,7 +59,7 @@ def is_ours(page: bytes) -> bool:
 
 
 def class_report(
-    homework: Homework, rows: Sequence[Standing], warnings: Sequence[str], policy: Policy
+    homework: Outline, rows: Sequence[Standing], warnings: Sequence[str], policy: Policy
 ) -> str:
     script = (TEMPLATES / "sort.js").read_text(encoding="utf-8")
     questions = []
@@ -81,7 +75,7 @@ def class_report(
         questions.append(
             {
                 "name": name,
-                "title": statement_of(homework.master, name).title,
+                "title": homework.items[name].title,
                 "points": points,
                 "mean": mean,
                 "count": len(scores),

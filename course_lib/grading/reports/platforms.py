@@ -1,9 +1,11 @@
 """Reading a class list: a plain one, Canvas's or Moodle's, and any list of groups."""
 
+import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from course_lib.datasets.tables import Table, plain_name
+from course_lib.datasets.tables import Row, Table, plain_name
 from course_lib.errors import CourseError
 from course_lib.grading.reports import canvas, moodle
 from course_lib.grading.reports.names import spellings
@@ -12,7 +14,25 @@ from course_lib.grading.reports.sheets import open_sheet
 
 STUDENT = ("student", "login", "username", "id", "student id", "name", "full name", "email")
 TEAM, GROUP = ("team", "team name"), ("group", "group name")
-SHARED = (*TEAM, *GROUP, "section", "sections", "canvas group id", "group id")  # name nobody
+# A column of a plain list identifies its row's student if its name has the one and not the other.
+IDENTIFYING = re.compile("id$|login|user|name$|mail|number|^student|matri|github|account")
+SOMEBODY_ELSE = re.compile(
+    "^ta|tutor|partner|group|team|section|advis|supervis|instruct|grader|marker"
+)
+NO_GROUP = (
+    "",
+    "na",
+    "none",
+    "no",
+    "nogroup",
+    "noteam",
+    "tbd",
+    "solo",
+    "alone",
+    "individual",
+    "unassigned",
+    "0",
+)
 
 
 def read_roster(
@@ -35,9 +55,19 @@ def read_roster(
     if (team_at := table.column(*TEAM)) is not None:
         roster.groups_share_work = True
         for member in roster.members:
-            member.group = cell(member.row, team_at)
+            member.group = group_in(member.row, team_at)
+        sections = {
+            (m.group, cell(m.row, table.column("section"))) for m in roster.members if m.group
+        }
+        roster.groups_in_doubt = {
+            g for g, count in Counter(g for g, _ in sections).items() if count > 1
+        }
     roster.warnings += table.encoding_notes
     return roster
+
+
+def group_in(row: Row, column: int | None) -> str:
+    return "" if plain_name(cell(row, column)) in NO_GROUP else cell(row, column)
 
 
 def with_header(table: Table) -> Table:
@@ -57,15 +87,18 @@ def read_list(table: Table) -> Roster:
             f"{table.name} is neither a Canvas nor a Moodle export: name its column of students"
             " `student`."
         )
-    shared = {table.column(name) for name in SHARED}
+    headers = list(map(plain_name, table.header))
+    own = [
+        i for i, h in enumerate(headers) if IDENTIFYING.search(h) and not SOMEBODY_ELSE.search(h)
+    ]
     name_at, group_at = table.column("name", "full name"), table.column(*TEAM, *GROUP)
     parts = [table.column("first name", "given name"), table.column("last name", "surname")]
     members = []
     for row in table.rows[bool(table.header) :]:
-        aliases = [cell(row, i) for i in range(len(row.cells)) if i not in shared]
+        aliases = [cell(row, i) for i in own]
         full_name = cell(row, name_at) or " ".join(cell(row, i) for i in parts).strip()
         if name := cell(row, at) or full_name:
-            members.append(Member(row, name, None, aliases, full_name, cell(row, group_at)))
+            members.append(Member(row, name, None, aliases, full_name, group_in(row, group_at)))
     return Roster(table, members)
 
 

@@ -13,6 +13,7 @@ from course_lib.errors import CourseError, check_format
 from course_lib.files import write_atomically
 from course_lib.grading.execution.marking import Result
 from course_lib.grading.flags import Cause, Flag
+from course_lib.grading.intake.shown import Part
 from course_lib.grading.intake.submissions import Platform
 from course_lib.grading.questions.judge import Mark
 
@@ -33,6 +34,7 @@ class Record:
     replaced_score: float | None = None  # of the student's earlier work
     platform: Platform | None = None
     side_files: str | None = None  # a hash of the files beside the notebook; unknown in format 1
+    outputs: str = ""  # a hash of the notebook's saved outputs, which a marker sees
 
     def is_for_work_of(self, other: "Record") -> bool:
         same_files = self.side_files == other.side_files or None in (
@@ -90,6 +92,9 @@ def from_json(fields: dict[str, Any], path: Path) -> Record:
     causes = zip(result["flags"], result.pop("causes"), strict=True)
     result["flags"] = [Flag(text, Cause(cause), question) for text, (cause, question) in causes]
     result["marks"] = [Mark(**mark) for mark in result["marks"]]
+    result["shown"] = {
+        name: [Part(**part) for part in parts] for name, parts in result.get("shown", {}).items()
+    }
     fields["result"] = Result(**result)
     fields["platform"] = fields["platform"] and Platform(fields["platform"])
     return Record(**fields)

@@ -39,6 +39,7 @@ class Roster:
     upload_columns: list[int] | None = None  # if not all
     maximum: float | None = None  # the platform's own full marks
     groups_share_work: bool = False  # otherwise a group may be only a tutorial's
+    groups_in_doubt: set[str] = field(default_factory=set)  # each section may have a team 1
     warnings: list[str] = field(default_factory=list)
 
 

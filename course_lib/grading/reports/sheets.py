@@ -10,7 +10,8 @@ from pathlib import Path
 from course_lib.datasets.tables import Row, Table, plain_name, read_table
 from course_lib.encodings import is_utf8
 from course_lib.errors import CourseError
-from course_lib.grading.questions.homework import Homework
+from course_lib.grading.flags import Cause, Flag
+from course_lib.grading.questions.outline import Outline
 from course_lib.grading.reports.cells import from_text
 from course_lib.grading.reports.records import digest
 from course_lib.grading.reports.times import readings_of
@@ -28,7 +29,8 @@ WRITTEN = (
     "version",
 )
 OVERRIDES = ("student", "question", "score", "extension", "comment", "reviewed")
-YES, NO = ("yes", "y", "true", "x"), ("", "no", "n", "false")
+YES = ("yes", "y", "true", "x", "ok", "done", "wahr", "vrai")  # Excel translates TRUE
+NO = ("", "no", "n", "false", "falsch", "faux")
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
@@ -108,7 +110,11 @@ def read_sheet(
 
 def own_columns(sheet: Sheet, known: Sequence[str]) -> list[str]:
     """Those that the instructor added and filled in."""
-    return [c for c in sheet.columns if c not in known and any(row[c] for _, row in sheet.rows)]
+    return [
+        c
+        for c in sheet.columns
+        if c not in (*known, "saved") and any(row[c] for _, row in sheet.rows)
+    ]
 
 
 def name_lost_columns(sheet: Sheet, known: Sequence[str], typed_in: Sequence[str]) -> None:
@@ -120,7 +126,15 @@ def name_lost_columns(sheet: Sheet, known: Sequence[str], typed_in: Sequence[str
         )
 
 
-def read_score(table: Table, row: Row, cells: dict[str, str], homework: Homework) -> float | None:
+def as_score(text: str, most: float) -> float:
+    """Raises ValueError, with a sentence for the instructor."""
+    number = text.replace(",", ".")
+    if not re.fullmatch(r"\d+\.?\d*|\.\d+", number) or float(number) > most:
+        raise ValueError(f"the score '{text}' is not a number from 0 to {most:g}. Correct it.")
+    return float(number)
+
+
+def read_score(table: Table, row: Row, cells: dict[str, str], homework: Outline) -> float | None:
     """Also corrects the spelling of the row's question."""
     points = homework.points_by_question() | {"": homework.points()}
     typed = cells["question"]
@@ -132,14 +146,13 @@ def read_score(table: Table, row: Row, cells: dict[str, str], homework: Homework
     if cells["question"] not in points:
         known = ", ".join(homework.points_by_question())
         raise table.fault(row, f"there is no question '{typed}'. Choose from {known}.")
-    text, most = cells["score"].replace(",", "."), points[cells["question"]]
-    if not re.fullmatch(r"\d+\.?\d*|\.\d+", text) or float(text) > most:
-        problem = f"the score '{cells['score']}' is not a number from 0 to {most:g}. Correct it."
-        raise table.fault(row, problem)
-    return float(text)
+    try:
+        return as_score(cells["score"], points[cells["question"]])
+    except ValueError as error:
+        raise table.fault(row, str(error)) from error
 
 
-def read_written(out: Path, homework: Homework, encoding: str | None = None) -> Sheet:
+def read_written(out: Path, homework: Outline, encoding: str | None = None) -> Sheet:
     def is_header(names: set[str]) -> bool:
         return {"question", "score"} <= names and bool({"key", "student"} & names)
 
@@ -168,14 +181,18 @@ def read_written(out: Path, homework: Homework, encoding: str | None = None) -> 
     return sheet
 
 
-def read_overrides(out: Path, homework: Homework, encoding: str | None = None) -> Sheet:
+def read_overrides(out: Path, homework: Outline, encoding: str | None = None) -> Sheet:
     sheet = read_sheet(out / "overrides.csv", OVERRIDES, lambda names: "student" in names, encoding)
     name_lost_columns(sheet, OVERRIDES, ["question", "score", "extension", "comment"])
     questions = set(map(plain_name, homework.points_by_question()))
+    questions |= {plain_name(item.title) for item in homework.items.values()}
     for column in own_columns(sheet, OVERRIDES) if "question" not in sheet.columns else []:
         # Without its question, a question's score would become the final score.
         words = {plain_name(cells[column]) for _, cells in sheet.rows}
-        if any(word in questions or re.fullmatch(r"(q|question)?\d\d?", word) for word in words):
+        was_renamed = {"score", "extension", "comment"} <= set(sheet.columns)
+        if was_renamed or any(
+            word in questions or re.fullmatch(r"(q|question)?\d\d?", word) for word in words
+        ):
             raise CourseError(
                 f"overrides.csv has no column named question: rename '{column}', or add one."
             )
@@ -188,14 +205,21 @@ def read_overrides(out: Path, homework: Homework, encoding: str | None = None) -
                 else readings_of("9999-01-01" if until in YES else cells["extension"])
             )
         except ValueError as error:
-            problem = f"the extension '{cells['extension']}' is neither `yes` nor a whole date."
-            raise sheet.table.fault(row, f"{problem} Write it like 2 March 2027 18:00.") from error
+            problem = (
+                f"the extension '{cells['extension']}' is neither `yes` nor a date in a known zone."
+            )
+            raise sheet.table.fault(
+                row, f"{problem} Write it like 2 March 2027 18:00 -05:00."
+            ) from error
         reviewed = cells["reviewed"].casefold() in YES
+        if not reviewed and cells["reviewed"].casefold() not in NO:
+            reason = f"'{cells['reviewed']}' under `reviewed` was not applied. Type yes."
+            sheet.warnings.append(Flag(f"{sheet.where(row)}: {reason}", Cause.NOT_APPLIED))
         sheet.entries.append(Entry(sheet.where(row), cells, score, times, reviewed))
     return sheet
 
 
-def have_entries(out: Path, homework: Homework, encoding: str | None = None) -> bool:
+def have_entries(out: Path, homework: Outline, encoding: str | None = None) -> bool:
     written = read_written(out, homework, encoding).entries
     marked = any(entry.score is not None or entry.cells["comment"] for entry in written)
     return marked or bool(read_overrides(out, homework, encoding).entries)

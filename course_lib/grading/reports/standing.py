@@ -6,10 +6,10 @@ from datetime import datetime
 
 from course_lib.grading.execution.marking import Result
 from course_lib.grading.flags import Cause, Flag
-from course_lib.grading.questions.homework import Homework
+from course_lib.grading.questions.outline import Outline
 from course_lib.grading.reports.enrolment import Seat
 from course_lib.grading.reports.entries import Typed
-from course_lib.grading.reports.sheets import version_of
+from course_lib.grading.reports.sheets import Entry, version_of
 from course_lib.grading.reports.times import parse_time
 
 # No score settles these: the mark is in doubt itself, or reaches nobody.
@@ -30,7 +30,7 @@ class Standing:
 
 
 def standing(
-    homework: Homework, seat: Seat, typed: Typed, due: datetime | None, late_penalty: float
+    homework: Outline, seat: Seat, typed: Typed, due: datetime | None, late_penalty: float
 ) -> Standing:
     result = copy.deepcopy(seat.record.result)
     row = Standing(seat.student, result, seat, {mark.name: mark.score for mark in result.marks})
@@ -38,11 +38,11 @@ def standing(
     settled = add_written_marks(row, typed) | add_overrides(row, typed)
 
     total = row.scores.pop("", None)
-    counted = {question.name for question in homework.questions} | row.scores.keys()
+    counted = (homework.items.keys() - homework.written().keys()) | row.scores.keys()
     row.max_score = sum(p for name, p in homework.points_by_question().items() if name in counted)
     if total is not None:  # final: no penalty comes off it
         row.score, row.max_score = total, homework.points()
-    elif counted <= row.scores.keys():
+    elif counted <= row.scores.keys() and (counted or result.score is not None):
         row.penalty = round(sum(row.scores.values()) * late_penalty / 100, 2) if row.late else 0.0
         row.score = round(sum(row.scores.values()) - row.penalty, 2)
     else:
@@ -70,7 +70,8 @@ def add_written_marks(row: Standing, typed: Typed) -> set[str]:
         if entry.score is not None:
             row.scores[name] = entry.score
             marked.add(name)
-            if entry.cells["version"].lower() not in ("", version_of(text)):
+            words = text.partition("\n[figure ")[0]  # the first release's sheets had no figures
+            if entry.cells["version"].lower() not in ("", version_of(text), version_of(words)):
                 remedy = "mark it again, and clear its `version`"
                 reason = f"{name} has changed since it was marked: {remedy}."
                 row.result.flag(Flag(reason, Cause.CHANGED_SINCE_MARKED, name))
@@ -104,7 +105,9 @@ def is_late(seat: Seat, typed: Typed, due: datetime | None) -> bool:
     handed_in = parse_time(record.handed_in_at) if record.handed_in_at else None
     late = record.late or bool(seat.member and seat.member.late and record.content)
     late |= bool(due and handed_in and handed_in > due)
-    extensions = [entry for entry in typed.overrides[seat] if entry.extension]
+    extensions: list[Entry] = []
+    for entry in (entry for entry in typed.overrides[seat] if entry.cells["extension"]):
+        extensions = [*extensions, entry] if entry.extension else []  # a member's `no` wins
     if not (late and extensions):
         return late
     if handed_in is None or any(handed_in <= entry.extension[0] for entry in extensions):

@@ -14,6 +14,13 @@ def parse_time(text: str) -> datetime:
     return datetime.fromisoformat(f"{text} 23:59:59" if len(text) == 10 else text).astimezone()
 
 
+def zone(name: str | None, offset: int | None) -> int | None:
+    """A name such as CST stands for several zones, so only an offset will do."""
+    if name and offset is None:
+        raise ValueError(name)
+    return offset
+
+
 def readings_of(text: str) -> list[datetime]:
     """One time, or two for such as 3/2/2027, earliest first. Raises ValueError for none."""
     with suppress(ValueError):
@@ -31,7 +38,9 @@ def readings_of(text: str) -> list[datetime]:
     for order in day_first:
         try:  # with two defaults, a missing day, month or year shows as a difference
             one, other = (
-                parser.parse(text, default=datetime(2000 + n, n, n, *clock), dayfirst=order)
+                parser.parse(
+                    text, default=datetime(2000 + n, n, n, *clock), dayfirst=order, tzinfos=zone
+                )
                 for n in (1, 3)
             )
             readings.add(one.astimezone())

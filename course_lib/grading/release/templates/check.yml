@@ -15,11 +15,19 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - uses: actions/cache@v4  # the data sets and checkpoints that homework needs
+        with:
+          path: |
+            ~/.cache/transformers-course
+            ~/.cache/huggingface/hub
+          key: resources-${{ hashFiles('notebooks/homework/**') }}
+          restore-keys: resources-
       - name: Check each homework that you have committed under work/homework
         run: |
           status=0
-          for handout in notebooks/homework/*.ipynb; do
-            mine="work/homework/$(basename "$handout")"
+          for handout in notebooks/homework/*.ipynb notebooks/homework/*/*.ipynb; do
+            [ -f "$handout" ] || continue
+            mine="work/${handout#notebooks/}"
             if [ -f "$mine" ] && ! cmp -s "$mine" "$handout"; then
               python start.py --torch cpu check "$mine" || status=1
             else

@@ -38,4 +38,7 @@ if [ "${COURSE_TORCH:-cpu}" = cpu ]; then
 else
     "$python" start.py --version
 fi
+if [ -f "$source/resources.txt" ]; then
+    xargs .venv/bin/python -m course_lib data fetch --to "$source/resources" < "$source/resources.txt"
+fi
 chmod 700 "$source"

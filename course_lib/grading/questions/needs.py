@@ -1,0 +1,100 @@
+"""What a homework needs besides its notebook, as `homework.toml` declares it."""
+
+import json
+import os
+import re
+import tomllib
+from contextlib import chdir
+from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from course_lib.encodings import decode
+from course_lib.errors import CourseError
+from course_lib.files import absolute_data_folders
+
+FILE = "homework.toml"
+PRIVATE = ("questions.py", FILE)
+IN_A_HANDOUT = re.compile(r"^# needs: (\{.*\})$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Needs:
+    files: list[str] = field(default_factory=list)  # relative to the master
+    datasets: list[str] = field(default_factory=list)
+    checkpoints: list[str] = field(default_factory=list)
+    cell_seconds: int | None = None
+    memory_mb: int | None = None
+
+    def as_comment(self) -> str:
+        """For the hand-out, where a comment survives editors that drop metadata."""
+        declared = {name: value for name, value in asdict(self).items() if value}
+        return f"\n# needs: {json.dumps(declared)}" if declared else ""
+
+
+def checked(settings: dict[str, Any], where: object) -> Needs:
+    known = [each.name for each in fields(Needs)]
+    for key, value in settings.items():
+        if key not in known:
+            raise CourseError(
+                f"{where} has the unknown key '{key}': choose from {', '.join(known)}."
+            )
+        if key in ("cell_seconds", "memory_mb"):
+            if type(value) is not int or value < 1:
+                raise CourseError(f"In {where}, {key} must be a whole number above 0: correct it.")
+        elif not isinstance(value, list) or not all(isinstance(x, str) and x for x in value):
+            raise CourseError(f'In {where}, {key} must be a list of names: write {key} = ["..."].')
+    for name in settings.get("files", []):
+        if re.match(r"[/\\]|\w:", name) or ".." in re.split(r"[/\\]", name):
+            raise CourseError(
+                f"In {where}, files has '{name}': move it into the homework's folder."
+            )
+    return Needs(**settings)
+
+
+def read_needs(folder: Path, masters: list[Path]) -> Needs:
+    """With each folder or pattern in `files` replaced by the files that it stands for."""
+    path = folder / FILE
+    if not path.exists():
+        return Needs()
+    try:
+        needs = checked(tomllib.loads(decode(path.read_bytes())), path)
+    except ValueError as error:
+        raise CourseError(f"{path} is not valid TOML ({error}): correct it.") from error
+    names: dict[str, None] = {}
+    for pattern in needs.files:
+        named = folder / pattern.replace("\\", "/")
+        matches = [named] if named.exists() else sorted(folder.glob(pattern.replace("\\", "/")))
+        found = [name for match in matches for name in files_under(match, folder)]
+        if not found:
+            raise CourseError(
+                f"In {path}, files has '{pattern}', which matches no file: correct it."
+            )
+        if secret := [n for n in found if n in PRIVATE or folder / n in masters]:
+            raise CourseError(f"In {path}, files would give {secret[0]} to students: leave it out.")
+        names |= dict.fromkeys(found)
+    return replace(needs, files=list(names))
+
+
+def files_under(path: Path, folder: Path) -> list[str]:
+    """Without hidden files, such as the secret and Jupyter's copies of the master."""
+    paths = [p.relative_to(folder) for p in (path, *sorted(path.rglob("*"))) if p.is_file()]
+    hidden = (".", "__pycache__")
+    return [p.as_posix() for p in paths if not any(part.startswith(hidden) for part in p.parts)]
+
+
+def needs_in(source: str) -> Needs:
+    """From the code of a hand-out."""
+    found = IN_A_HANDOUT.search(source)
+    try:
+        return checked(json.loads(found[1]), "the cell that loads the checks") if found else Needs()
+    except ValueError as error:
+        raise CourseError(
+            "The cell that loads the checks is damaged: copy it from a fresh hand-out."
+        ) from error
+
+
+def working_in(folder: Path) -> chdir:
+    """References and probes run in the homework's folder, so they find its files by name."""
+    os.environ.update(absolute_data_folders())
+    return chdir(folder)

@@ -1,0 +1,93 @@
+"""What a students' repository has been given so far, and its own address."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from nbformat import NotebookNode
+
+from course_lib.errors import CourseError, check_format
+from course_lib.files import write_atomically
+from course_lib.notebooks.lectures import all_lectures, code_hash, text_hash
+
+FORMAT = 1
+FILE = ".release.json"
+ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?/[\w.~/-]+(@[\w./-]+)?", re.ASCII)
+# The words may be broken over two lines of a Python string.
+EXPLANATION = re.compile(r",? with the[\s\"]+address of the course's repository( for URL)?")
+
+
+@dataclass
+class Release:
+    lectures: list[str] | None = None  # their numbers; None for all
+    url: str | None = None
+    files: dict[str, str] = field(default_factory=dict)  # the homework that each came with
+
+    def lecture_files(self) -> list[Path]:
+        return [p for p in all_lectures() if self.lectures is None or p.name[:2] in self.lectures]
+
+
+def read_release(out: Path) -> Release:
+    if not (out / FILE).exists():
+        return Release()
+    try:
+        fields = json.loads((out / FILE).read_bytes())
+        check_format(fields.pop("format"), FORMAT, out / FILE)
+        return Release(**fields)
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise CourseError(
+            f"{out / FILE} is damaged: delete it, and give --lectures and --url again."
+        ) from error
+
+
+def write_release(out: Path, release: Release) -> None:
+    write_atomically(out / FILE, json.dumps({"format": FORMAT} | asdict(release), indent=1))
+
+
+def extended(release: Release, lectures: str | None, url: str | None) -> Release:
+    """A stage adds to the earlier ones."""
+    if url and not ADDRESS.fullmatch(url):
+        raise CourseError(
+            f"--url '{url}' is no web address: write it like https://host/you/course."
+        )
+    if lectures is not None:
+        chosen = {*(release.lectures or []), *lecture_numbers(lectures)}
+        release = replace(release, lectures=None if lectures == "all" else sorted(chosen))
+    return replace(release, url=url.rstrip("/") if url else release.url)
+
+
+def lecture_numbers(text: str) -> list[str]:
+    known = [path.name[:2] for path in all_lectures()]
+    numbers = []
+    for part in [] if text == "all" else text.split(","):
+        ends = [end.strip().zfill(2) for end in re.split("[-\u2013]", part) if end.strip()]
+        if not 1 <= len(ends) <= 2 or not set(ends) <= set(known) or ends != sorted(ends):
+            raise CourseError(
+                f"--lectures '{text}' is no list of lectures from {known[0]} to {known[-1]}: write"
+                " it like 00-05,08, or give `all`."
+            )
+        numbers += [number for number in known if ends[0] <= number <= ends[-1]]
+    return numbers
+
+
+def filled_in(text: str, url: str) -> str:
+    return EXPLANATION.sub("", text).replace("git+URL", f"git+{url}")
+
+
+def with_address(notebook: NotebookNode, url: str | None) -> NotebookNode:
+    """A lecture has a place for it. A hand-out gets a line under its introduction."""
+    if url is None:
+        return notebook
+    stamp = notebook.metadata.get("course", {})
+    if "homework" in stamp:
+        line = f"The course is at <{url}>. In Colab, first run `%pip install git+{url}`."
+        if notebook.cells[0].cell_type == "markdown":
+            notebook.cells[0].source += f"\n\n{line}"
+        else:
+            notebook.cells[0].source += f"\n# {line}"
+    for cell in notebook.cells:
+        cell.source = filled_in(cell.source, url)
+    fresh = {"code": code_hash(notebook), "blank": text_hash(notebook.cells)}
+    stamp.update({name: value for name, value in fresh.items() if name in stamp})
+    return notebook

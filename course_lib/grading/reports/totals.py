@@ -1,0 +1,150 @@
+"""The term's gradebook, from the results folders of its homework."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from course_lib.errors import CourseError
+from course_lib.grading.intake.submissions import Platform
+from course_lib.grading.questions.outline import Outline
+from course_lib.grading.reports import outlines
+from course_lib.grading.reports.cells import as_csv, number
+from course_lib.grading.reports.folder import read_inputs, standings
+from course_lib.grading.reports.names import comparable, spellings
+from course_lib.grading.reports.records import load_all
+from course_lib.grading.reports.settings import Policy
+from course_lib.grading.reports.standing import Standing
+
+
+@dataclass(eq=False)
+class Person:
+    ids: dict[str, str] = field(default_factory=dict)  # by kind; two of one kind are two people
+    names: set[str] = field(default_factory=set)
+    rows: dict[int, Standing] = field(default_factory=dict)  # by the folder's number
+    notes: list[str] = field(default_factory=list)
+
+
+def person_in(row: Standing, platform: Platform | None) -> Person:
+    """Moodle's numbers change with each assignment, so they identify nobody here."""
+    member, record = row.seat.member, row.seat.record
+    names = member.known_as() if member else []
+    names += [record.name] * (row.student == record.result.student)
+    emails = [name.casefold() for name in names if "@" in name]
+    ids = {"email": emails[0]} if emails else {}
+    if member and platform is Platform.CANVAS:
+        ids["canvas"] = str(member.platform_id)
+    elif record.platform is Platform.CANVAS and not row.seat.group:
+        ids["canvas"] = str(record.platform_id)
+    if member and platform is None:
+        ids["login"] = member.name.casefold()
+    if platform is Platform.MOODLE and member:
+        names = [name for name in names if name != member.row.cells[0]]
+    return Person(ids, spellings(*names))
+
+
+def join(people: list[Person], arrivals: list[Person], folder: int) -> None:
+    """By an id, or else by a name that only one person on each side has."""
+
+    def fits(old: Person, new: Person) -> int:
+        shared = [old.ids[kind] == new.ids[kind] for kind in old.ids.keys() & new.ids]
+        return 2 * any(shared) if shared else int(bool(old.names & new.names))
+
+    earlier = list(people)
+    for new in arrivals:
+        best = max((fits(old, new) for old in earlier), default=0)
+        found = [old for old in earlier if best and fits(old, new) == best]
+        rivals = [other for other in arrivals if found and fits(found[0], other) >= best]
+        if len(found) == len(rivals) == 1 and folder not in found[0].rows:
+            old = found[0]
+            old.ids, old.names, old.rows = (
+                new.ids | old.ids,
+                old.names | new.names,
+                old.rows | new.rows,
+            )
+            continue
+        people.append(new)
+        for person in (new, *found) if found else ():
+            person.notes = ["a namesake cannot be told apart: grade with a roster"]
+
+
+def weights_for(
+    homeworks: Sequence[Outline], folders: Sequence[Path], given: Sequence[str]
+) -> list[float]:
+    """In the folders' order, or as NAME=WEIGHT. Without any, each point weighs the same."""
+    words = [word.strip() for text in given for word in text.split(",") if word.strip()]
+    if not words:
+        return [homework.points() for homework in homeworks]
+    if named := dict(word.split("=", 1) for word in words if "=" in word):
+        names = [
+            (f.resolve().name, h.name, h.name.split("_")[0])
+            for h, f in zip(homeworks, folders, strict=True)
+        ]
+        found = [next((named[n] for n in each if n in named), "") for each in names]
+        words = found if len(words) == len(found) else []
+    try:
+        weights = [float(word.removesuffix("%")) for word in words]
+    except ValueError:
+        weights = []
+    if len(weights) != len(folders) or not all(0 <= w < 1e9 for w in weights) or not sum(weights):
+        raise CourseError(
+            f"--weights needs a number from 0 up for each of the {len(folders)} folders: give them"
+            " in that order, or as NAME=WEIGHT."
+        )
+    return weights
+
+
+def total_of(
+    person: Person, homeworks: Sequence[Outline], weights: Sequence[float]
+) -> float | None:
+    """In percent. Missing work counts as 0, and excused work does not count. Adds to the notes."""
+    earned, possible, known = 0.0, 0.0, not person.notes
+    for at, (homework, weight) in enumerate(zip(homeworks, weights, strict=True)):
+        row = person.rows.get(at)
+        status = row.result.status if row else "missing"
+        if row and row.seat.member and row.seat.member.excused:
+            status = "excused"
+        if status != "graded":
+            person.notes.append(f"{homework.name}: {status}")
+        if row and row.score is not None and row.max_score < homework.points():
+            person.notes.append(f"{homework.name}: not fully marked")
+        if status != "excused":
+            known &= status == "missing" or not weight or bool(row and row.score is not None)
+            possible += weight
+            earned += weight * ((row and row.score) or 0) / (homework.points() or 1)
+    return round(100 * earned / possible, 2) if known and possible else None
+
+
+def totals(folders: Sequence[Path], weights: Sequence[str]) -> tuple[str, list[str]]:
+    """The gradebook as CSV, and what the instructor should be told."""
+    homeworks, people, warnings = [outlines.load(f) for f in folders], list[Person](), list[str]()
+    names = [homework.name for homework in homeworks]
+    for name in (name for name in names if names.count(name) > 1):
+        raise CourseError(f"Two folders hold results of {name}: give one, or use `course merge`.")
+    shares = weights_for(homeworks, folders, weights)
+    for at, (homework, folder) in enumerate(zip(homeworks, folders, strict=True)):
+        inputs = read_inputs(homework, folder, Policy())
+        rows, typed = standings(homework, load_all(folder, homework.name), inputs)
+        warnings += [f"In {folder}: {warning}" for warning in typed.not_applied]
+        arrivals = [
+            person_in(row, inputs.roster.platform if inputs.roster else None) for row in rows
+        ]
+        for person, row in zip(arrivals, rows, strict=True):
+            person.rows[at] = row
+        join(people, arrivals, at)
+    lines = []
+    for person in people:
+        total, rows = total_of(person, homeworks, shares), list(person.rows.values())
+        first = next((row for row in rows if row.seat.member), rows[0])
+        scores = [person.rows[at].score if at in person.rows else None for at in range(len(names))]
+        lines.append(
+            [
+                first.student,
+                first.seat.name,
+                *map(number, [*scores, total]),
+                "; ".join(person.notes),
+            ]
+        )
+    if noted := sum(bool(person.notes) for person in people):
+        warnings.append(f"Students with a note in the last column: {noted}.")
+    lines.sort(key=lambda line: comparable(line[1]))
+    return as_csv([["student", "name", *names, "total", "notes"], *lines]), warnings

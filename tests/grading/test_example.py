@@ -1,0 +1,39 @@
+"""The guide's example, from the hand-out to the upload file, for a small class."""
+
+import shutil
+
+import pytest
+
+from course_lib.files import course_root, write_atomically
+from course_lib.grading.page.desk import Desk
+from tests.grading.marks import put
+from tests.grading.test_rosters import CANVAS
+from tests.grading.toy import rows_of, scores_in
+
+
+@pytest.mark.real_checkpoints
+def test_the_example_is_handed_out_graded_and_marked(course, tmp_path):
+    folder = shutil.copytree(course_root() / "examples/topics", tmp_path / "topics")
+    status, _, error = course("assign", folder, "--solutions", "--out", tmp_path / "class")
+    assert status == 0, error
+    assert not list(tmp_path.glob("class/**/held_out.csv"))
+    worked = (tmp_path / "class/notebooks/solutions/topics.ipynb").read_text(encoding="utf-8")
+    by_name = "__import__('transformers').AutoTokenizer.from_pretrained(CHECKPOINT)"
+    for student, text in {
+        "alderann_11": worked.replace("load_tokenizer(CHECKPOINT)", by_name),
+        "cedarcy_13": worked.replace("lr=3e-4", "lr=0.1").replace("= 516", "= 512"),
+    }.items():
+        write_atomically(tmp_path / f"in/{student}_9_topics.ipynb", text)
+    roster = put(tmp_path / "export.csv", CANVAS.replace("Toy", "Topics").replace("7.00", "11"))
+    out = tmp_path / "marks"
+    course("grade", folder, tmp_path / "in", "--roster", roster, "--out", out, "--jobs", 1)
+    assert scores_in(out)["alderann_11"] == ("graded", "7")
+    feedback = (out / "feedback/cedarcy_13.html").read_text(encoding="utf-8")
+    assert "near 0.25 is chance" in feedback and "one bias" in feedback
+
+    desk = Desk(out)
+    for question in ("curves", "explanation"):
+        for student in desk.overview(question, names=False)["students"]:
+            desk.save(question, student["key"], {"score": "2", "comment": ""}, student)
+    desk.update_reports()
+    assert [row["Topics (501)"] for row in rows_of(out / "upload.csv")][1:4] == ["11", "EX", "5"]

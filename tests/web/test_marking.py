@@ -1,0 +1,122 @@
+"""`course mark`, in a browser."""
+
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from course_lib.grading.intake.shown import Part
+from course_lib.grading.questions.loading import load_homework
+from tests.grading.marks import hand_in, report
+from tests.grading.test_kinds import PIXEL
+from tests.grading.test_results import WITH_CTRL_C
+from tests.grading.toy import rows_of, scores_in, write_toy
+
+RUN = "window.ran = 1"
+SHOWN = [
+    Part("markdown", f"**So** $\\frac12$ <img src=x onerror='{RUN}'><script>{RUN}</script>"),
+    Part("code", "plot(losses)"),
+    Part("image/png", PIXEL),
+    Part(
+        "image/svg+xml",
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="{RUN}"/>',
+    ),
+    Part("image/png", f'" onerror="{RUN}'),
+    Part("output", f"<script>{RUN}</script>"),
+]
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def server(tmp_path):
+    for student in ("annika", "bodo", "cyrus"):
+        hand_in(tmp_path, student, shown={"why": SHOWN})
+    report(load_homework(write_toy(tmp_path)), tmp_path)
+    command = [sys.executable, "-c", WITH_CTRL_C, "mark", tmp_path, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        process.address = re.search(r"http\S+", process.stdout.readline())[0]
+        yield process
+        process.kill()
+
+
+def opened(page, address):
+    page.goto(address)
+    expect(page.locator("#score")).to_be_focused()
+    return page
+
+
+def typed(out):
+    return [(row["score"], row["comment"]) for row in rows_of(out / "written.csv")]
+
+
+def test_a_question_is_marked_by_keyboard_and_survives_a_kill(server, page, tmp_path):
+    opened(page, server.address)
+    expect(page.locator("#answer mfrac")).to_be_visible()
+    expect(page.locator("#rubric")).to_contain_text("sum to one")
+    assert page.eval_on_selector_all("#answer img", "all => all.map(i => i.naturalWidth)") == [
+        1,
+        9,
+        0,
+    ]
+    assert page.evaluate("window.ran") is None and "<script>" in page.inner_text("#answer")
+
+    page.keyboard.type("0.5"), page.keyboard.press("Tab"), page.keyboard.type("Half of it.")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#who")).to_have_text("bodo")
+    page.keyboard.press("Alt+1")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#who")).to_have_text("cyrus")
+    page.keyboard.type("7\n")
+    expect(page.locator("#status")).to_contain_text("from 0 to 1")
+    page.fill("#score", "1")
+    expect(page.locator("#done")).to_have_text("3 of 3 marked")
+    server.kill(), server.wait()
+    assert typed(tmp_path) == [("0.5", "Half of it."), ("0.5", "Half of it."), ("1", "")]
+    page.fill("#score", "0")
+    expect(page.locator("#status")).to_contain_text("Not saved")
+
+
+def test_a_second_tab_is_asked_before_it_overwrites(server, page, browser, tmp_path):
+    other = opened(browser.new_page(), server.address)
+    opened(page, server.address).fill("#score", "1")
+    expect(page.locator("#status")).to_have_text("Saved.")
+    other.fill("#score", "0")
+    expect(other.locator("#theirs")).to_contain_text("changed elsewhere, to 1")
+    assert typed(tmp_path)[0] == ("1", "")
+    other.click("#insist")
+    expect(other.locator("#status")).to_have_text("Saved.")
+    assert typed(tmp_path)[0] == ("0", "")
+    other.close()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends Ctrl-C as a signal")
+def test_hidden_names_and_the_gradebook_at_the_end(server, page, tmp_path):
+    opened(page, f"{server.address}&names=hidden").fill("#score", "1")
+    expect(page.locator("#done")).to_have_text("1 of 3 marked")
+    assert not re.search("annika|bodo|cyrus", page.content())
+    page.uncheck("#hide")
+    expect(page.locator("#students")).to_contain_text("annika")
+    marked = page.inner_text("#who")
+    server.send_signal(signal.SIGINT)
+    assert server.wait(60) == 0 and scores_in(tmp_path)[marked] == ("graded", "7")
+
+
+def test_nothing_is_served_without_the_token(server):
+    base, token = server.address.split("?token=")
+    with requests.Session() as client:
+        client.trust_env = False
+        assert (
+            base.startswith("http://127.0.0.1:") and client.get(server.address).status_code == 200
+        )
+        refused = [
+            client.get(base),
+            client.get(base, params={"token": "é"}),
+            client.post(f"{base}api/overview", json={}),
+            client.get(server.address, headers={"Host": "example.org"}),
+        ]
+    assert [reply.status_code for reply in refused] == [403] * 4
+    assert not any(token in reply.text for reply in refused)
