@@ -18,6 +18,7 @@ from course_lib.grading.plain_grader import grader_for
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.reports import records, shards
 from course_lib.grading.reports.records import Record
+from course_lib.notebooks.io import code_cells
 from course_lib.progress import progress
 
 
@@ -47,10 +48,12 @@ def grade_class(
     with ExitStack() as opened:
         everybody = find_submissions(source, homework.name, opened, out)
         mine = everybody[shard[0] - 1 :: shard[1]] if shard else everybody
-        trains = any("optim" in cell.source for cell in homework.master.cells)
+        code = "\n".join(cell.source for cell in code_cells(homework.master))
         private = (homework.folder, source, out)
         sandboxes = [
-            opened.enter_context(Sandbox(limits, private, optimizers=trains, resources=resources))
+            opened.enter_context(
+                Sandbox(limits, private, optimizers="optim" in code, resources=resources, code=code)
+            )
             for _ in range(max(1, min(jobs, len(mine))))
         ]
         grader = grader_for(homework, sandboxes, {} if regrade else earlier)

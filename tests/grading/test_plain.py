@@ -40,7 +40,7 @@ def masters():
         marked(text(TASK), "explore", task=True, locked=True, points=2),
     ]
     second = [
-        code("from helper import numbers"),
+        code("import matplotlib.pyplot as plt\nfrom helper import numbers"),
         marked(code("total = sum(numbers())"), "total", solution=True),
         marked(code("assert total == 6\n'fine'"), "test", **TEST, points=3),
         marked(
@@ -96,7 +96,7 @@ def hand_in(term, folder, **sources):
 
 RIGHT = {"p1_square": "square = lambda x: x**2", "p2_total": "total = sum(numbers())"}
 STUDENTS = {
-    "right": RIGHT | {"p1_why": "So.", "p2_show": "print('six')"},
+    "right": RIGHT | {"p1_why": "So.", "p2_show": "print('six'); plt.plot([6]);"},
     "blank": {},
     "visible": RIGHT | {"p1_square": "square = lambda x: 2 * x"},
     "edits": RIGHT | {"p1_square": "square = abs", "p1_test": "pass", "p1_limit": "LIMIT = 1"},
@@ -150,13 +150,14 @@ def test_a_person_gets_the_manual_cells_and_students_get_no_secret(graded):
     assert {name: (row["answer"], row["points"]) for name, row in rows.items()} == {
         "p1.why": ("So.", "1"),
         "p1.explore": ("", "2"),
-        "p2.show": ("print('six')", "1"),
+        "p2.show": ("print('six'); plt.plot([6]);", "1"),
     }
     assert rows["p1.explore"]["rubric"] == "Any cube earns 2."
     page = (graded / "feedback/visible.html").read_text(encoding="utf-8")
     assert "Try a cube" in page and "AssertionError" in page
     assert not any(secret in page for secret in ("minus three", "Any cube", "signs cancel"))
-    assert '"output">six' in (graded / "feedback/right.html").read_text(encoding="utf-8")
+    page = (graded / "feedback/right.html").read_text(encoding="utf-8")
+    assert '"output">six' in page and "data:image/png" in page
 
 
 def test_what_nbgrader_scores_unfairly(term, course, tmp_path):

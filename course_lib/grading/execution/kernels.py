@@ -33,6 +33,7 @@ PASSED_ON = ("PATH", "LANG", "LC_ALL", "SYSTEMROOT", "WINDIR", "LD_LIBRARY_PATH"
 CAN_FORK = sys.platform == "linux"
 SERVER = "course_lib.grading.execution.forkserver"
 START_SECONDS = 300
+SLOW_IMPORTS = ("matplotlib.pyplot", "pandas")
 FOR_CHECKPOINTS = [  # seconds of imports, which each kernel would otherwise repeat
     "course_lib.pretrained",
     "transformers.modeling_utils",
@@ -65,6 +66,7 @@ class Sandbox:
         optimizers: bool = False,
         user: str | None = None,  # for a grader that runs as root
         resources: Resources | None = None,
+        code: str = "",  # the master's, whose slow imports are then made only once
     ) -> None:
         self.limits, self.private, self.user = limits or Limits(), private, user
         self.home = TemporaryHome()
@@ -73,6 +75,7 @@ class Sandbox:
         self.extras = ["torch._dynamo"] * optimizers  # the first optimizer spends seconds on it
         self.resources = resources or Resources()
         self.extras += FOR_CHECKPOINTS if self.resources.checkpoints else []
+        self.extras += [name for name in SLOW_IMPORTS if name.partition(".")[0] in code]
         self.shelf = Path(self.home.name, "resources").resolve()
         copy_for_kernels(self.resources, self.shelf)
         self.interrupted = False

@@ -38,7 +38,11 @@ const place = () => overview.students.findIndex((student) => student.key === sho
 const nameOf = (index) => overview.students[index]?.name ?? `Student ${index + 1}`;
 
 async function refresh(question = overview?.question) {
+  const before = overview && overview.question === question ? overview.comments.map(String) : [];
   overview = await ask("overview", { question });
+  // A comment keeps its number while it is in use.
+  const rank = (pair) => (before.includes(String(pair)) ? before.indexOf(String(pair)) : before.length);
+  overview.comments.sort((a, b) => rank(a) - rank(b));
   document.title = $("homework").textContent = `Marking ${overview.homework}`;
   $("question").replaceChildren(...overview.questions.map((each) => {
     const progress = each.by_hand ? `${each.done} of ${each.count}` : `automatic, ${each.count - each.done} flagged`;

@@ -1,11 +1,13 @@
 """The part that runs beside the student's code. It computes, and holds no right answer."""
 
 import math
+import random
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+import numpy
 import torch
 
 from course_lib.grading.flags import Cause
@@ -59,6 +61,21 @@ def usual_defaults() -> Iterator[None]:
         torch.set_default_dtype(dtype)
 
 
+@contextmanager
+def seeded() -> Iterator[None]:
+    """So that an answer that draws random numbers gets the same score every time."""
+    python_state, numpy_state = random.getstate(), numpy.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            random.seed(0)
+            numpy.random.seed(0)
+            torch.default_generator.manual_seed(0)
+            yield
+    finally:
+        random.setstate(python_state)
+        numpy.random.set_state(numpy_state)
+
+
 def run_probe(
     request: Request, answer: Any, never_defined: Mapping[str, Cause] | None = None
 ) -> Reply:
@@ -75,8 +92,7 @@ def run_probe(
             obstacles.append(obstacle(error, never_defined or {}))
             return describe(error)
 
-    with torch.random.fork_rng(devices=[]), torch.enable_grad(), usual_defaults():
-        torch.default_generator.manual_seed(0)
+    with seeded(), torch.enable_grad(), usual_defaults():
         with watch(request["forbidden"], siblings) as called:
             raw = [run_case(case) for case in cases]
     outcomes = []
