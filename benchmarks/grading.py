@@ -1,22 +1,17 @@
 """One hw1 class, graded by `course grade` and by nbgrader on the same cores.
 
-    python benchmarks/grading.py [--students 30] [--large 300]
-
-nbgrader is installed into a temporary environment of its own.
+python benchmarks/grading.py [--students 30] [--large 300]
 """
 
 import argparse
 import copy
 import csv
 import os
-import site
 import statistics
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import time
-import venv
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -89,16 +84,6 @@ def ours(homework: Homework, students: int, folder: Path) -> tuple[float, float,
     return seconds, peak, full_marks(folder / "out" / "gradebook.csv")
 
 
-def install_nbgrader(folder: Path) -> Path:
-    venv.create(folder, with_pip=True)
-    packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
-    lines = [f"import site; site.addsitedir({path!r})" for path in site.getsitepackages()]
-    (packages / "course.pth").write_text("\n".join(lines), encoding="utf-8")
-    subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", "nbgrader"], check=True)
-    os.environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    return folder / "bin/nbgrader"
-
-
 def theirs(
     homework: Homework, students: int, folder: Path, nbgrader: Path
 ) -> tuple[float, list[bool]]:
@@ -137,7 +122,8 @@ def main() -> None:
     options, homework = parser.parse_args(), load_homework("hw1")
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
-        nbgrader = install_nbgrader(root / "venv")
+        nbgrader = Path(sys.executable).with_name("nbgrader")
+        os.environ["PATH"] = f"{nbgrader.parent}{os.pathsep}{os.environ['PATH']}"  # for its kernels
         accept_every_master(root / "masters", nbgrader)
         rounds = []
         for turn in range(options.rounds):

@@ -1,10 +1,12 @@
 """The commands, the code and the links in the README and the docs."""
 
+import ast
 import math
 import re
 import shlex
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
@@ -12,6 +14,7 @@ import pytest
 from course_lib.cli.parser import build_parser
 from course_lib.datasets import images, translation
 from course_lib.files import course_root
+from course_lib.grading.questions.needs import checked
 from course_lib.lecture.checkpoints import random_stand_in
 from course_lib.training.recipes import classify, translate, vit
 
@@ -69,6 +72,9 @@ def test_the_blocks_of_a_page_run_in_order(page, course, readers_files):
     for language, block in blocks(page):
         if language == "python":
             exec(block, {})
+            continue
+        if language in ("py", "toml"):  # parts of examples/topics, which has its own test
+            assert ast.parse(block) if language == "py" else checked(tomllib.loads(block), page)
             continue
         for line in block.splitlines():
             arguments = arguments_of(line)

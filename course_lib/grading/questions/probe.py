@@ -92,9 +92,9 @@ def run_probe(
             obstacles.append(obstacle(error, never_defined or {}))
             return describe(error)
 
-    with seeded(), torch.enable_grad(), usual_defaults():
-        with watch(request["forbidden"], siblings) as called:
-            raw = [run_case(case) for case in cases]
+    watched = watch(request["forbidden"], siblings)
+    with seeded(), torch.enable_grad(), usual_defaults(), watched as called:
+        raw = [run_case(case) for case in cases]
     outcomes = []
     for outcome in raw:
         try:
