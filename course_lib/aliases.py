@@ -142,7 +142,12 @@ class Finder:
 
 def load_with_aliases(execute: Any, module: ModuleType) -> None:
     execute(module)
-    vars(module)["__getattr__"] = partial(old_attribute, module.__name__)
+    own = vars(module).get("__getattr__")  # for names that it imports on first use
+
+    def attribute(name: str) -> Any:
+        return own(name) if own and name in module.__all__ else old_attribute(module.__name__, name)
+
+    vars(module)["__getattr__"] = attribute
     if relative(module.__name__) in METHODS:
         owner, old, new = METHODS[relative(module.__name__)]
         setattr(getattr(module, owner), old, getattr(getattr(module, owner), new))

@@ -1,6 +1,8 @@
 """The `course` command. Nothing heavy is imported until a subcommand needs it."""
 
+import atexit
 import errno
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -21,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")  # a Windows pipe cannot show every name
     # nbformat would otherwise spend seconds building a parser for a format that it never meets.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    atexit.register(gc.freeze)  # or Python spends a second at the end collecting torch's objects
     try:
         arguments = build_parser().parse_args(argv)
         return arguments.command(arguments)

@@ -124,8 +124,16 @@ def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str
 
 
 def grade(arguments: Namespace) -> int:
+    from course_lib.grading.execution.servers import started_early
+
+    is_one_notebook = arguments.submissions.suffix == ".ipynb"
+    with started_early(1 if is_one_notebook else min(arguments.jobs, 2)) as started:
+        return grade_with(started, arguments)
+
+
+def grade_with(started: list[Any], arguments: Namespace) -> int:
     from course_lib.grading.classwork import grade_class
-    from course_lib.grading.execution.limits import limits_of
+    from course_lib.grading.execution.resources import limits_of
     from course_lib.grading.questions.loading import load_homework
     from course_lib.grading.reports.folder import check_inputs
 
@@ -141,6 +149,7 @@ def grade(arguments: Namespace) -> int:
         require_isolation=arguments.require_isolation,
         regrade=arguments.regrade,
         shard=arguments.shard,
+        started=started,
     )
     print(f"graded now: {outcome.ran}; kept from before: {len(outcome.records) - outcome.ran}")
     if arguments.shard:

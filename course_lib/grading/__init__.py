@@ -7,8 +7,20 @@ notebook uses `Checks`.
 through `intake/`, `execution/` and `reports/`, led by `grader.py`.
 """
 
-from course_lib.grading.questions.checks import Checks
-from course_lib.grading.questions.question import Manual, Mistake, Question
-from course_lib.grading.questions.values_asked import choice, number
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from course_lib.grading.questions.checks import Checks
+    from course_lib.grading.questions.question import Manual, Mistake, Question
+    from course_lib.grading.questions.values_asked import choice, number
 
 __all__ = ["Checks", "Manual", "Mistake", "Question", "choice", "number"]
+MODULES = {"Checks": "checks", "choice": "values_asked", "number": "values_asked"}
+
+
+def __getattr__(name: str) -> Any:
+    """On first use, so that the grader can start its servers before it imports torch."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.questions.{MODULES.get(name, 'question')}"), name)

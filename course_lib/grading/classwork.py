@@ -9,8 +9,9 @@ from pathlib import Path
 
 from course_lib.errors import CourseError
 from course_lib.grading.execution.kernels import Sandbox, isolation_warning
-from course_lib.grading.execution.limits import Limits, limits_of
-from course_lib.grading.execution.resources import fetch
+from course_lib.grading.execution.limits import Limits
+from course_lib.grading.execution.resources import fetch, limits_of
+from course_lib.grading.execution.servers import Started
 from course_lib.grading.grader import Grader
 from course_lib.grading.intake.choosing import handed_in_at
 from course_lib.grading.intake.submissions import Submission, find_submissions
@@ -39,6 +40,7 @@ def grade_class(
     require_isolation: bool = False,
     regrade: bool = False,
     shard: tuple[int, int] | None = None,
+    started: list[Started] | None = None,
 ) -> Outcome:
     if shard and os.environ.get("CI") and not os.environ.get("COURSE_SECRET"):
         raise CourseError("Each shard would make up a secret of its own: set COURSE_SECRET.")
@@ -52,7 +54,14 @@ def grade_class(
         private = (homework.folder, source, out)
         sandboxes = [
             opened.enter_context(
-                Sandbox(limits, private, optimizers="optim" in code, resources=resources, code=code)
+                Sandbox(
+                    limits,
+                    private,
+                    optimizers="optim" in code,
+                    resources=resources,
+                    code=code,
+                    started=started.pop() if started else None,
+                )
             )
             for _ in range(max(1, min(jobs, len(mine))))
         ]

@@ -12,9 +12,8 @@ from typing import Any
 from course_lib.errors import CourseError
 from course_lib.files import PACKAGE, write_atomically
 from course_lib.grading.execution.kernels import Sandbox
-from course_lib.grading.execution.limits import limits_of
 from course_lib.grading.execution.marking import Result
-from course_lib.grading.execution.resources import fetch
+from course_lib.grading.execution.resources import fetch, limits_of
 from course_lib.grading.flags import Cause, Flag
 from course_lib.grading.intake.files import files_in_folder
 from course_lib.grading.intake.submissions import Submission

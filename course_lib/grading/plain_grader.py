@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from nbformat import NotebookNode
 
 from course_lib.grading.execution.kernels import Sandbox, describe_isolation
-from course_lib.grading.execution.limits import Budget, limits_of
+from course_lib.grading.execution.limits import Budget
 from course_lib.grading.execution.marking import LONGEST_CODE, Result
 from course_lib.grading.execution.plain import Ran, mark_test, run_cells
-from course_lib.grading.execution.resources import fetch
+from course_lib.grading.execution.resources import fetch, limits_of
 from course_lib.grading.flags import TRANSIENT, Cause, Flag
 from course_lib.grading.grader import Grader
 from course_lib.grading.intake.beside import SideFiles

@@ -7,9 +7,8 @@ from nbformat import NotebookNode
 from course_lib.errors import CourseError
 from course_lib.files import course_root
 from course_lib.grading.execution.kernels import Sandbox
-from course_lib.grading.execution.limits import limits_for
 from course_lib.grading.execution.marking import Result, mark_notebook
-from course_lib.grading.execution.resources import fetch
+from course_lib.grading.execution.resources import fetch, limits_for
 from course_lib.grading.intake.beside import side_files_of
 from course_lib.grading.plain_grader import mark_parts
 from course_lib.grading.questions.checks import unpack

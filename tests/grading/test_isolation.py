@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from course_lib.files import PACKAGE
-from course_lib.grading.execution import kernels
+from course_lib.grading.execution import kernels, servers
 from course_lib.notebooks.io import write_notebook
 from tests.grading.conftest import LIMITS
 from tests.grading.toy import scores_in, solved
@@ -126,6 +126,13 @@ def test_without_a_jail_processes_are_limited_and_none_outlives_its_submission(
     assert not [p for p in psutil.process_iter(["cmdline"]) if mark in (p.info["cmdline"] or [])]
 
 
+def test_the_fork_server_starts_without_reading_notebooks():
+    """nbformat takes seconds to import, and each run waits for its servers."""
+    code = "import course_lib.grading.execution.forkserver as s, sys; s.preload(s.PRELOADED)"
+    command = [sys.executable, "-c", f"{code}; sys.exit('nbformat' in sys.modules)"]
+    assert subprocess.run(command, capture_output=True).returncode == 0
+
+
 def test_files_that_python_must_read_do_not_count_as_guarded():
     with kernels.Sandbox(private=[PACKAGE / "homework"]) as exposed:
         assert "files" not in exposed.guards()
@@ -133,6 +140,7 @@ def test_files_that_python_must_read_do_not_count_as_guarded():
 
 def test_less_isolation_is_a_warning_or_on_request_a_refusal(toy, course, tmp_path, monkeypatch):
     monkeypatch.setattr(kernels, "CAN_FORK", False)
+    monkeypatch.setattr(servers, "CAN_FORK", False)
     write_notebook(solved(toy), tmp_path / "s.ipynb")
     command = ["grade", toy.folder, tmp_path / "s.ipynb", "--out", tmp_path / "out"]
     status, _, error = course(*command, "--require-isolation")

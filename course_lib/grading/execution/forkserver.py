@@ -13,6 +13,7 @@ import signal
 import sys
 import tempfile
 import traceback
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -26,7 +27,8 @@ from course_lib.grading.execution.limits import FAILURE, MEGABYTE
 PRELOADED = (
     "torch", "ipykernel.kernelapp", "ipykernel.ipkernel", "ipykernel.debugger",
     "ipykernel.comm", "IPython.core.completerlib", "IPython.extensions.storemagic", "pyseccomp",
-    "course_lib.grading.execution.inside",
+    "course_lib.grading.execution.inside", "course_lib.layers", "numpy.random",
+    "numpy.ctypeslib",
 )  # fmt: skip
 KERNEL_OPTIONS = (
     "--HistoryManager.enabled=False",
@@ -81,15 +83,25 @@ def end_descendants() -> None:
             return
 
 
-def serve(home: str, extras: list[str]) -> None:
-    """Each line of input starts a kernel or, if it is `null`, ends the one that is running."""
-    for name in (*PRELOADED, *extras):
+def preload(modules: Iterable[str]) -> None:
+    for name in modules:
         with suppress(Exception):
             import_module(name)
+
+
+def serve(home: str) -> None:
+    """The first line of input names more modules to import.
+
+    Each later one starts a kernel or, if it is `null`, ends the one that is running.
+    """
+    gc.disable()  # importing makes millions of objects, and no garbage
+    preload(PRELOADED)
+    preload(json.loads(sys.stdin.readline() or "[]"))
     with suppress(Exception):  # its first use runs a program, which a jailed kernel cannot
         import_module("py_landlock.landlock_sys").get_abi_version()
     ctypes.CDLL(None).prctl(jail.PR_SET_CHILD_SUBREAPER, 1)
     gc.freeze()  # or a child's garbage collector would copy every page that it inherits
+    gc.enable()
     try:
         print(json.dumps([name for name in jail.MECHANISMS if works(name)]), flush=True)
         for line in sys.stdin:
@@ -106,4 +118,4 @@ def serve(home: str, extras: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], sys.argv[2:])
+    serve(sys.argv[1])

@@ -3,16 +3,15 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from nbformat import NotebookNode
 
-from course_lib.files import PACKAGE
 from course_lib.grading.execution import jail
 from course_lib.grading.execution.limits import (
     FAILURE,
@@ -24,14 +23,17 @@ from course_lib.grading.execution.limits import (
     Watch,
 )
 from course_lib.grading.execution.resources import Resources, copy_for_kernels
+from course_lib.grading.execution.servers import (
+    CAN_FORK,
+    Started,
+    environment,
+    shelf_in,
+    start_server,
+)
 from course_lib.grading.execution.temporary import TemporaryHome
 from course_lib.grading.flags import Cause
 from course_lib.notebooks.execution import Hooks, KernelDidNotStart, execute
-from course_lib.progress import UNATTENDED
 
-PASSED_ON = ("PATH", "LANG", "LC_ALL", "SYSTEMROOT", "WINDIR", "LD_LIBRARY_PATH")
-CAN_FORK = sys.platform == "linux"
-SERVER = "course_lib.grading.execution.forkserver"
 START_SECONDS = 300
 SLOW_IMPORTS = ("matplotlib.pyplot", "pandas")
 FOR_CHECKPOINTS = [  # seconds of imports, which each kernel would otherwise repeat
@@ -40,19 +42,6 @@ FOR_CHECKPOINTS = [  # seconds of imports, which each kernel would otherwise rep
     "transformers.models.auto.modeling_auto",
     "transformers.models.auto.tokenization_auto",
 ]
-
-
-def environment(scratch: Path, resources: Path) -> dict[str, str]:
-    homes = ("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP")
-    ones = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_ARENA_MAX", "HF_HUB_OFFLINE")
-    return (
-        {name: os.environ[name] for name in PASSED_ON if name in os.environ}
-        | dict.fromkeys(homes, str(scratch))
-        | dict.fromkeys((*ones, "PYTHONUTF8", "PYTHONDONTWRITEBYTECODE", UNATTENDED), "1")
-        | {"PYTHONPATH": str(PACKAGE.parent), "USER": "student", "CUDA_VISIBLE_DEVICES": ""}
-        | {"PYTHONHASHSEED": "0", "MPLBACKEND": "agg", "TOKENIZERS_PARALLELISM": "false"}
-        | {"COURSE_DATA": str(resources / "data"), "HF_HUB_CACHE": str(resources / "hub")}
-    )
 
 
 class Sandbox:
@@ -67,22 +56,23 @@ class Sandbox:
         user: str | None = None,  # for a grader that runs as root
         resources: Resources | None = None,
         code: str = "",  # the master's, whose slow imports are then made only once
+        started: Started | None = None,
     ) -> None:
         self.limits, self.private, self.user = limits or Limits(), private, user
-        self.home = TemporaryHome()
+        self.home = started.home if started else TemporaryHome()
         if user:
             os.chmod(self.home.name, 0o711)
         self.extras = ["torch._dynamo"] * optimizers  # the first optimizer spends seconds on it
         self.resources = resources or Resources()
         self.extras += FOR_CHECKPOINTS if self.resources.checkpoints else []
         self.extras += [name for name in SLOW_IMPORTS if name.partition(".")[0] in code]
-        self.shelf = Path(self.home.name, "resources").resolve()
+        self.shelf = shelf_in(self.home)
         copy_for_kernels(self.resources, self.shelf)
         self.interrupted = False
         self.server: subprocess.Popen[str] | None = None
         self.mechanisms: list[str] | None = None if CAN_FORK else []
         if CAN_FORK:
-            self.start_server()
+            self.start_server(started.server if started else None)
 
     def __enter__(self) -> "Sandbox":
         return self
@@ -97,21 +87,15 @@ class Sandbox:
         """From any thread: end the running kernel, and start no other."""
         self.interrupted = True
 
-    def start_server(self) -> None:
+    def start_server(self, server: subprocess.Popen[str] | None = None) -> None:
         self.greeted = False
         if not self.shelf.exists():  # a server removes the whole folder when it ends
             os.makedirs(self.home.name, 0o711 if self.user else 0o700, exist_ok=True)
             copy_for_kernels(self.resources, self.shelf)
-        self.server = subprocess.Popen(
-            [sys.executable, "-m", SERVER, self.home.name, *self.extras],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            cwd=self.home.name,
-            env=environment(Path(self.home.name), self.shelf),
-            start_new_session=True,  # Ctrl-C must not kill a kernel, which would look like a crash
-        )
+        self.server = server or start_server(self.home)
+        assert self.server.stdin
+        with suppress(OSError):  # `ask` reports a server that has stopped
+            print(json.dumps(self.extras), file=self.server.stdin, flush=True)
 
     def ask(self, *orders: Any) -> Any:
         assert self.server and self.server.stdin and self.server.stdout
@@ -130,10 +114,14 @@ class Sandbox:
             found, self.greeted = self.ask(), True
             self.mechanisms = found if self.mechanisms is None else self.mechanisms
         held = {guard for name in self.mechanisms or () for guard in jail.MECHANISMS[name][1]}
-        roots = jail.readable() if held else []
-        if any(path.resolve().is_relative_to(root) for path in self.private for root in roots):
+        if held and self.exposes_private_files:
             held.discard("files")
         return [guard for guard in jail.GUARDS if guard in held]
+
+    @cached_property
+    def exposes_private_files(self) -> bool:
+        roots = jail.readable()
+        return any(path.resolve().is_relative_to(root) for path in self.private for root in roots)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -11,8 +11,6 @@ from pathlib import Path
 import psutil
 
 from course_lib.grading.flags import Cause
-from course_lib.grading.questions.homework import Homework
-from course_lib.grading.questions.needs import Needs
 
 MEGABYTE = 2**20
 FAILURE = ".failure"  # the file in which a forked kernel says why it did not start
@@ -32,20 +30,6 @@ class Limits:
     processes: int = 8  # where they can be started at all
     threads: int = 100
     clock_seconds: int | None = None  # for a submission, where a platform sets such a limit
-
-
-def limits_for(needs: Needs, question_seconds: int, **chosen: int | None) -> Limits:
-    """What is `chosen` wins over homework.toml. A submission has time for all its questions."""
-    declared = {"cell_seconds": needs.cell_seconds, "memory_mb": needs.memory_mb}
-    given = {
-        name: value for values in (declared, chosen) for name, value in values.items() if value
-    }
-    enough = question_seconds + 4 * (needs.cell_seconds or 0)
-    return Limits(**{"submission_seconds": max(Limits.submission_seconds, enough)} | given)
-
-
-def limits_of(homework: Homework, **chosen: int | None) -> Limits:
-    return limits_for(homework.needs, sum(each.seconds for each in homework.questions), **chosen)
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,19 @@ An answer gets the best of its results, so nothing that stands elsewhere can low
 """
 
 import ast
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from course_lib.grading.execution.inside import MODULE
 from course_lib.grading.intake.answers import Program
-from course_lib.grading.intake.dependencies import Dependencies, Statement
+from course_lib.grading.intake.dependencies import IMPORTS, Dependencies, Statement
+from course_lib.grading.intake.source import DEFINITIONS, statements_in
 from course_lib.grading.questions.key import Key
+
+JOINED = "Several cells from "
+SURE_IMPORT = re.compile(r"(import|from) (torch|math|typing)\b")
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,25 @@ def alone(program: Program, keys: Sequence[Key], dependencies: Dependencies) -> 
         if needed or program.is_lecture:
             steps.append(Step(key.name, f"{MODULE}.forget_names()\n{code_of(needed)}", key))
     return steps
+
+
+def joined(steps: Sequence[Step]) -> list[Step]:
+    """Sending a cell to the kernel takes longer than a definition does, so such cells go as one."""
+    fewer: list[Step] = []
+    for may_join, group in groupby(steps, only_defines):
+        first, *rest = group
+        code = "\n".join(step.code for step in (first, *rest))
+        fewer += [Step(JOINED + first.label, code)] if may_join and rest else [first, *rest]
+    return fewer
+
+
+def only_defines(step: Step) -> bool:
+    nodes = None if step.key or step.code[:1].isspace() else statements_in(step.code)
+    return nodes is not None and all(
+        isinstance(node, DEFINITIONS)
+        or (isinstance(node, IMPORTS) and SURE_IMPORT.match(ast.unparse(node)))
+        for node in nodes
+    )
 
 
 def code_of(statements: Sequence[Statement]) -> str:

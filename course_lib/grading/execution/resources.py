@@ -1,4 +1,4 @@
-"""Fetching what a homework needs, and the copy of it that student code may read."""
+"""Providing what a homework needs: its limits, and a copy of its files for student code."""
 
 import hashlib
 import re
@@ -9,6 +9,8 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from course_lib.errors import CourseError, Unavailable
+from course_lib.grading.execution.limits import Limits
+from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.needs import FILE, Needs
 
 REVISION = "0" * 40  # the hub's cache names each copy of a model for a commit
@@ -112,3 +114,17 @@ def copy_for_kernels(resources: Resources, root: Path) -> None:
     for place, path in places.items():
         (root / place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, root / place)
+
+
+def limits_for(needs: Needs, question_seconds: int, **chosen: int | None) -> Limits:
+    """What is `chosen` wins over homework.toml. A submission has time for all its questions."""
+    declared = {"cell_seconds": needs.cell_seconds, "memory_mb": needs.memory_mb}
+    given = {
+        name: value for values in (declared, chosen) for name, value in values.items() if value
+    }
+    enough = question_seconds + 4 * (needs.cell_seconds or 0)
+    return Limits(**{"submission_seconds": max(Limits.submission_seconds, enough)} | given)
+
+
+def limits_of(homework: Homework, **chosen: int | None) -> Limits:
+    return limits_for(homework.needs, sum(each.seconds for each in homework.questions), **chosen)

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from nbformat import NotebookNode
+from torch.utils.weak import WeakIdKeyDictionary
 
 from course_lib.files import write_atomically
 from course_lib.grading.execution.inside import MODULE
 from course_lib.grading.execution.kernels import Sandbox
 from course_lib.grading.execution.limits import MEGABYTE, Budget, Stop
-from course_lib.grading.execution.plans import Step
+from course_lib.grading.execution.plans import JOINED, Step, joined
 from course_lib.grading.flags import Cause
 from course_lib.grading.intake.answers import Program
 from course_lib.grading.intake.beside import SideFiles
@@ -29,6 +30,7 @@ PREAMBLE = (
     "from course_lib.grading.execution.inside import prepare as _p;"
     " _p(get_ipython(), {folder!r}, {gpu})"
 )
+REQUESTS = WeakIdKeyDictionary()  # by key: they are the same for the whole class
 DISK_IS_FULL = Stop(Cause.FULL_DISK, "met a full disk on the grader's machine")
 NO_REPLY = Stop(Cause.CRASH, "gave no usable result")
 
@@ -43,6 +45,13 @@ class Run:
 
 
 def run_plan(sandbox: Sandbox, program: Program, steps: list[Step], budget: Budget) -> Run:
+    run = run_steps(sandbox, program, joined(steps), budget)
+    if any(label.startswith(JOINED) for label in run.failures):  # and which cell was it?
+        run = run_steps(sandbox, program, steps, budget)
+    return run
+
+
+def run_steps(sandbox: Sandbox, program: Program, steps: list[Step], budget: Budget) -> Run:
     run = Run()
     while waiting := [step for step in steps if step.key]:
         if stop := budget.used_up():
@@ -140,10 +149,16 @@ def lay_out(beside: SideFiles, root: Path, sandbox: Sandbox, writable_up_to: int
     return folder
 
 
+def encoded_request(key: Key) -> bytes:
+    if (encoded := REQUESTS.get(key)) is None:
+        encoded = REQUESTS[key] = values.encode(key.request())
+    return encoded
+
+
 def write_request(path: Path, key: Key) -> None:
     """If that fails there will be no reply, which is flagged."""
     with suppress(OSError):
-        write_atomically(path, values.encode(key.request()))  # replaces a link, never follows it
+        write_atomically(path, encoded_request(key))  # replaces a link, never follows it
 
 
 def read_reply(path: Path) -> Any:

@@ -63,6 +63,8 @@ def is_marked(cell: NotebookNode, name: str) -> bool:
 
 def mentions(source: str, name: str) -> bool:
     """True also for a definition that does not parse."""
+    if name not in source:
+        return False
     if re.search(rf"^(def|class)\s+{name}\b", source, re.MULTILINE):
         return True
     may_bind = re.search(rf"\b{name} *[=:]|import\b[^`]*\b{name}\b", source)

@@ -9,9 +9,8 @@ from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
 from course_lib.grading.execution.kernels import Sandbox
-from course_lib.grading.execution.limits import limits_of
 from course_lib.grading.execution.marking import mark_notebook
-from course_lib.grading.execution.resources import fetch
+from course_lib.grading.execution.resources import fetch, limits_of
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.judge import Mark, judge
 from course_lib.grading.questions.key import Key

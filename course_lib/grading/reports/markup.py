@@ -4,7 +4,7 @@ import base64
 import html
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -41,6 +41,7 @@ def formula(latex: str, options: dict[str, Any]) -> str:
         return f"<code>{html.escape(latex)}</code>"
 
 
+@lru_cache(500)  # many students write the same
 def python(source: str, *_: str) -> Markup:
     return Markup(highlight(source, PythonLexer(), HtmlFormatter(nowrap=True)))
 
