@@ -175,6 +175,7 @@ def test_blind_marking_in_moodle(graded, tmp_path):
             "on a scale",
         ),
         (MOODLE + "Average,,,,,,", "a", "line 5: this row is no participant's"),
+        ("Full name,Identifier,Status,Grade\nAnn,Participant 1,-,", "a", "were moved"),
         (CANVAS, "anon_x7K_9_toy.ipynb", "anonymous"),
         (CANVAS.replace(",13,", ",12,"), "a", "12 has a row already"),
         (CANVAS.replace(",13,", ",1.3E+11,"), "a", "changed the ID"),
@@ -197,6 +198,11 @@ def test_another_persons_name_in_a_row_is_not_the_students(graded, tmp_path):
 def test_a_team_that_may_be_none(rows, bo, graded, tmp_path):
     graded(f"login,section,team\nann,{rows}", "ann")
     assert scores_in(tmp_path) == {"ann": ("graded", "6"), "bo": bo}
+
+
+def test_a_typed_roster_may_have_odd_spaces_and_capitals(graded, tmp_path):
+    graded("login,name,team\na,Ann\xa0Alder,Team Red\nb,Bo,team  red", "alderann_11_9_toy.ipynb")
+    assert scores_in(tmp_path) == dict.fromkeys(["alderann_11", "b"], ("graded", "6"))
 
 
 def test_a_new_name_in_canvas_is_the_same_student(graded, tmp_path):

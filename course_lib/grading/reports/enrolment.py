@@ -1,6 +1,7 @@
 """Whose work each submission is. A match in doubt is never made: it is flagged."""
 
 import copy
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -98,6 +99,7 @@ def enrol(records: Mapping[str, Record], roster: Roster | None, homework: str) -
             " submissions again once names are shown, or leave out the roster with --forget and"
             " enter the scores in SpeedGrader."
         )
+    unify_group_names(roster)
     matcher = Matcher(roster)
     seats: dict[str, Seat] = {}
     own: dict[Member, Seat] = {}
@@ -139,6 +141,14 @@ def enrol(records: Mapping[str, Record], roster: Roster | None, homework: str) -
             reason = "In Moodle this is a draft, which was never submitted."
             own[member].flags.append(Flag(reason, Cause.DRAFT))
     return [seats[student] for student in sorted(seats)]
+
+
+def unify_group_names(roster: Roster) -> None:
+    """In a list that was typed by hand, "Team  red" is "Team Red"."""
+    spelled: dict[str, str] = {}
+    for member in roster.members if roster.platform is not Platform.MOODLE else ():
+        plain = "".join(unicodedata.normalize("NFKC", member.group).casefold().split())
+        member.group = spelled.setdefault(plain, member.group)
 
 
 def nothing_from(member: Member, student: str, homework: str) -> Record:

@@ -48,14 +48,15 @@ def read_moodle(table: Table, column: str | None) -> Roster:
             f"{table.name} has no column named Grade: choose with --column from"
             f" {', '.join(table.header)}."
         )
-    maximum = cell(table.rows[1], table.column("Maximum Grade", "Scale") or grade_at + 1)
-    if table.column("Scale") is not None or "\n" in maximum:
+    maximum_at = table.column("Maximum Grade", "Scale") or grade_at + 1
+    if table.column("Scale") is not None or "\n" in cell(table.rows[1], maximum_at):
         raise CourseError(
             f"{table.name} grades on a scale, and Moodle would discard our numbers: set the"
             " assignment's grade type to Point, and download the worksheet again."
         )
     roster = Roster(table, [], Platform.MOODLE, grade_at, table.column(*COMMENT))
-    roster.maximum, status_at = as_number(maximum), table.column(*STATUS)
+    maxima = (as_number(cell(row, maximum_at)) for row in table.rows[1:])
+    roster.maximum, status_at = next(filter(None, maxima), None), table.column(*STATUS)
     words = STATUS_WORDS.get(table.header[table.column(*STATUS_WORDS) or 0].capitalize())
     if words is None or status_at is None:
         roster.warnings.append(

@@ -13,7 +13,7 @@ def comparable(name: str) -> str:
 def spellings(*names: str) -> set[str]:
     """With the family name first or last, and an email address with or without its domain."""
     found = set()
-    for name in names:
+    for name in (" ".join(each.split()) for each in names):
         family, _, given = name.partition(",")
         first, _, last = name.strip().rpartition(" ")
         reordered = given + family if given else last + first

@@ -43,6 +43,8 @@ def read_roster(
         roster = canvas.read_canvas(table, homework, column)
     elif table.header and moodle.is_moodle(table):
         roster = moodle.read_moodle(table, column)
+    elif table.column(*moodle.IDENTIFIER) and table.column(*moodle.GRADE) is not None:
+        raise CourseError(f"The columns of {path.name} were moved: download it from Moodle again.")
     else:
         roster = read_list(table)
     if not roster.members:
