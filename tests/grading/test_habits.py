@@ -167,7 +167,7 @@ def test_the_hint_is_for_the_answer_as_it_stood(toy, grade):
         ("double = lambda x: [torch.save(x, '/content/x'), 2 * x][1]", Cause.NO_FILE),
         ("import numpy\ndouble = lambda x: 2 * x.clamp(min=numpy.NINF)", Cause.OTHER_VERSION),
         ("double = lambda x: x * torch.load('two.pt')", Cause.NO_FILE),
-        ("TWO = float(input())\ndouble = lambda x: TWO * x", Cause.FAILED_STATEMENT),
+        ("TWO = float(input())\ndouble = lambda x: TWO * x", Cause.JAIL),
         ("double = lambda x: [torch.cuda.Stream(), 2 * x][1]", Cause.NO_GPU),
         ("double = lambda x: [torch.Generator('cuda'), 2 * x][1]", Cause.NO_GPU),
     ],

@@ -69,7 +69,7 @@ def test_hidden_inputs_depend_on_the_secret_and_are_never_quoted():
     )
     assert str(first[0].item()) in mark(tell).faults[0]
     assert str(first[0].item()) not in mark(tell, hidden=True).faults[0]
-    assert set(KEY.request()) == {"name", "forbidden", "probe", "cases"}
+    assert set(KEY.request()) == {"name", "forbidden", "probe", "max_steps", "cases"}
 
 
 plain = st.recursive(

@@ -117,6 +117,14 @@ def test_the_hand_out_is_nbgraders(term, course, tmp_path):
     assert status == 1 and "0 of 3" in printed
 
 
+def test_a_backup_of_the_master_is_not_handed_out(course, tmp_path):
+    source = write_source(tmp_path / "ps1")
+    shutil.copy(source / "p1.ipynb", source / "p1.ipynb.bak")
+    _, printed, warned = course("assign", source, "--out", tmp_path / "class")
+    assert "helper.py" in printed and "p1.ipynb.bak holds solutions" in warned
+    assert not list(tmp_path.glob("class/**/*.bak"))
+
+
 @pytest.fixture(scope="module")
 def graded(term):
     for student, sources in STUDENTS.items():

@@ -1,6 +1,6 @@
 """Nothing that an instructor typed is dropped."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
@@ -196,6 +196,7 @@ def test_an_override_is_flagged_once_the_work_changes(toy, course, tmp_path):
     ("text", "days", "clock"),
     [
         ("2027-03-02 18:00", [(3, 2)], (18, 0, 0)),
+        (f"{datetime(2027, 3, 2, 18).astimezone(UTC):%F %T} UTC", [(3, 2)], (18, 0, 0)),
         ("2027/3/2 18:00", [(3, 2)], (18, 0, 0)),
         ("02.03.2027 18:00", [(3, 2)], (18, 0, 0)),
         ("2 March 2027 18:00", [(3, 2)], (18, 0, 0)),

@@ -82,7 +82,7 @@ async function show(index) {
   } finally {
     $("score").readOnly = $("comment").readOnly = false;
   }
-  $("answer").innerHTML = shown.answer || "<p>No answer was found.</p>";
+  $("answer").innerHTML = shown.answer || "<p>No text or code was added here. For a task about the whole notebook, open its file.</p>";
   $("experiments").innerHTML = shown.experiments;
   $("more").hidden = !shown.experiments;
   $("flags").replaceChildren(...shown.flags.map((text) => element("li", text)));

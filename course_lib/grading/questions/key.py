@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import textwrap
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -107,9 +108,11 @@ def make_key(question: Question, secret: str | None = None) -> Key:
     except CourseError:
         raise
     except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [f", line {f.lineno}" for f in frames if f.filename.endswith("questions.py")]
         raise CourseError(
-            f"The cases of {question.name} raised {type(error).__name__} ({error}): correct them in"
-            " questions.py."
+            f"The cases of {question.name} raised {type(error).__name__} ({error}): correct"
+            f" questions.py{''.join(lines[-1:])}."
         ) from error
     if not drawn:
         raise CourseError(f"The question {question.name} has no cases: make `cases` yield some.")

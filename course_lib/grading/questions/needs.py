@@ -72,8 +72,16 @@ def read_needs(folder: Path, masters: list[Path]) -> Needs:
             )
         if secret := [n for n in found if n in PRIVATE or folder / n in masters]:
             raise CourseError(f"In {path}, files would give {secret[0]} to students: leave it out.")
+        for name in (name for name in found if holds_solutions(folder / name)):
+            raise CourseError(f"In {path}, files has {name}, which holds solutions: leave it out.")
         names |= dict.fromkeys(found)
     return replace(needs, files=list(names))
+
+
+def holds_solutions(path: Path) -> bool:
+    """As a backup of the master does."""
+    with open(path, "rb") as file:
+        return bool(re.search(rb"BEGIN (SOLUTION|HIDDEN TESTS|MARK SCHEME)", file.read(20_000_000)))
 
 
 def files_under(path: Path, folder: Path) -> list[str]:
@@ -97,4 +105,6 @@ def needs_in(source: str) -> Needs:
 def working_in(folder: Path) -> chdir:
     """References and probes run in the homework's folder, so they find its files by name."""
     os.environ.update(absolute_data_folders())
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # its load reports look like faults
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     return chdir(folder)

@@ -5,7 +5,6 @@ import re
 import traceback
 from bdb import BdbQuit
 from collections.abc import Mapping
-from types import ModuleType
 
 from course_lib.grading.flags import Cause
 
@@ -29,7 +28,7 @@ def obstacle(error: BaseException, never_defined: Mapping[str, Cause]) -> Cause 
     match error:
         case UnboundLocalError():
             return None
-        case AttributeError(obj=ModuleType(__name__="numpy")):  # NumPy 2 removed many names
+        case AttributeError() if modules[-1:] == ["numpy"]:  # NumPy 2 removed many names
             return Cause.OTHER_VERSION
         case EOFError() | BdbQuit():
             return Cause.JAIL

@@ -14,7 +14,7 @@ from course_lib.errors import CourseError
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.markers import LOOKS_LIKE_A_MARKER, WRITTEN_STUB
 from course_lib.grading.questions.metadata import describe_cell, is_by_hand, nbgrader
-from course_lib.grading.questions.needs import FILE, files_under, read_needs
+from course_lib.grading.questions.needs import FILE, files_under, holds_solutions, read_needs
 from course_lib.notebooks.io import read_notebook
 
 CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError()"
@@ -74,15 +74,19 @@ def load_plain(folder: Path) -> PlainAssignment:
     for name, notebook in found.items():
         check_notebook(notebook, name)
     needs = read_needs(folder, [folder / name for name in notebooks])
+    notes = []
     if not needs.files:
         private = re.compile(rf"{FILE}$|feedback/|.*\.pyc$")
         names = [
             n for n in files_under(folder, folder) if n not in notebooks and not private.match(n)
         ]
+        for name in [name for name in names if holds_solutions(folder / name)]:
+            notes.append(f"{name} holds solutions or hidden tests, and is not handed out.")
+            names.remove(name)
         # nbgrader hands out no notebook from a subfolder, where an old master may lie.
         needs = replace(needs, files=[n for n in names if n in found or not n.endswith(".ipynb")])
     joined = nbformat.v4.new_notebook()
-    assignment = PlainAssignment(folder.name, folder, joined, [], needs=needs, notebooks=notebooks)
+    assignment = PlainAssignment(folder.name, folder, joined, [], notes, needs, notebooks=notebooks)
     for name, notebook in notebooks.items():
         for cell in copy.deepcopy(notebook.cells):
             if nbgrader(cell).get("grade_id"):

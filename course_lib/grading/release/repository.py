@@ -49,7 +49,7 @@ def assign(
     lectures: str | None = None,
     url: str | None = None,
 ) -> list[Path]:
-    """Nothing is written unless every homework is fit to hand out. Returns the notebooks."""
+    """Nothing is written unless every homework is fit to hand out. Returns its files."""
     into_the_course = out.resolve() == course_root()
     if into_the_course and solutions:
         raise CourseError(
@@ -75,7 +75,7 @@ def assign(
         stages.write_release(out, release)
     for path, content in contents.items():
         write_atomically(path, content)
-    return [path for path in contents if path.suffix == ".ipynb"]
+    return list(contents)
 
 
 def read_if_there(path: Path) -> bytes | None:

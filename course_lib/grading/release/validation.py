@@ -45,7 +45,9 @@ def faults(
             yield from question_faults(question, key)
     solved = mark_notebook(make_handout(homework, visible, solved=True), hidden, sandbox)
     for note in solved.notes:
-        yield f"in the solved notebook, {note}"
+        beside = [path.name for path in homework.folder.iterdir() if f"'{path.name}" in note]
+        remedy = f" List {beside[0]} under `files` in homework.toml." if beside else ""
+        yield f"in the solved notebook, {note}{remedy}"
     for mark in solved.marks:
         if mark.status != "correct":
             yield f"the solution to {mark.name} does not score full marks. {mark.faults[0]}"

@@ -168,8 +168,8 @@ def warnings_about(inputs: Inputs, rows: Sequence[Standing], out: Path) -> list[
     }
     if waiting:
         warnings.append(
-            f"Written answers not yet marked: {len(waiting)}. Use `course mark`, or enter scores in"
-            " written.csv and run this again."
+            f"Written answers not yet marked, and so without points: {len(waiting)}. Use `course"
+            " mark`, or enter scores in written.csv and run this again."
         )
     if policy.due and not any(seat.record.handed_in_at for seat in seats):
         warnings.append("--due had no effect, since no submission has a timestamp.txt.")

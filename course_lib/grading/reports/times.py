@@ -11,6 +11,7 @@ SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 def parse_time(text: str) -> datetime:
     """Local time unless it names a zone. A bare date lasts to its end."""
+    text = re.sub(" ?UTC$", "+00:00", text.strip())  # as nbgrader writes it
     return datetime.fromisoformat(f"{text} 23:59:59" if len(text) == 10 else text).astimezone()
 
 
