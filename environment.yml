@@ -24,7 +24,6 @@ dependencies:
   - mypy>=1.15
   - nbclient>=0.10
   - nbformat>=5.10
-  - nbgrader>=0.9.5
   - nbval>=0.11
   - numpy>=2.0
   - pandas>=2.2

@@ -1,6 +1,8 @@
 """One hw1 class, graded by `course grade` and by nbgrader on the same cores.
 
 python benchmarks/grading.py [--students 30] [--large 300]
+
+It needs `pip install nbgrader`.
 """
 
 import argparse

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
@@ -78,6 +79,8 @@ def nbgrader(course, *arguments):
 
 @pytest.fixture(scope="module")
 def term(tmp_path_factory):
+    if find_spec("nbgrader") is None:
+        pytest.skip("needs `pip install nbgrader`")
     folder = tmp_path_factory.mktemp("term")
     write_source(folder / "source/ps1")
     nbgrader(folder, "generate_assignment", "ps1")
