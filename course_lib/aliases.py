@@ -63,7 +63,9 @@ NAMES: dict[str, dict[str, str]] = {
         "grading.questions.loading", "find_homework homework_folders load_homework load_questions"
     ),
     "grading.release": living_in("grading.release.repository", "assign copy_course library_files"),
-    "grading.release.handout": living_in("grading.questions.markers", "CODE_STUB WRITTEN_STUB"),
+    "grading.release.handout": living_in(
+        "grading.questions.markers", "CODE_STUB WRITTEN_STUB split_cell"
+    ),
     "grading.reports.sheets": living_in("grading.reports.times", "parse_time"),
     "grading.reports": living_in("grading.reports.folder", "Policy check_inputs write_reports"),
     "layers.efficient": {"WindowAttention": "SlidingWindowAttention"},

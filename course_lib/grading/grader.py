@@ -101,7 +101,9 @@ class Grader:
         result = Result("", choice.status)
         if choice.notebook:
             result = self.mark_choice(choice)
-            result.source = own_code(choice.notebook, self.handout.cells, choice.beside)
+            result.source = own_code(
+                choice.notebook, self.handout.cells, choice.beside, self.homework.needs.files
+            )
             if sign := sign_of_a_wrong_file(result):
                 result.flag(Flag(f"{sign}: it may be the wrong file.", Cause.UNTOUCHED))
         result.student, result.notes = student, choice.notes + result.notes

@@ -117,7 +117,7 @@ def test_a_results_folder_is_marked_and_totalled_without_grading_again(stored, c
     assert course("totals", "marks", "--out", "term.csv")[0] == 0
     assert {row["student"]: row["hw1_attention"] for row in rows_of("term.csv")} == before[2]
     desk = Desk(stored / "marks")
-    assert len(desk.overview("shortcut", names=True)["students"]) == 3
+    assert len(desk.overview("shortcut", names=True)["students"]) == len(before[0]) == 2
     desk.update_reports()
     assert marks_in(stored / "marks") == before
 

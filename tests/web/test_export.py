@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from course_lib.cli import main
 from course_lib.files import course_root
 from course_lib.grading.questions.loading import homework_folders, load_homework
-from course_lib.grading.release.handout import split_cell
+from course_lib.grading.questions.markers import split_cell
 from course_lib.notebooks.io import code_cells, read_notebook, write_notebook
 from course_lib.notebooks.lectures import all_lectures, slide_type
 

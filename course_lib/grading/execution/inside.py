@@ -85,8 +85,8 @@ def prepare_plain(shell: Any, folder: str, gpu: bool) -> None:
     enter(folder)
     tolerate(shell, gpu=gpu)
     os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
-    if pyplot := sys.modules.get("matplotlib.pyplot"):
-        pyplot.switch_backend(os.environ["MPLBACKEND"])
+    if "matplotlib.pyplot" in sys.modules:  # the fork server has imported it already
+        shell.enable_matplotlib("inline")
 
 
 def enter(folder: str) -> None:

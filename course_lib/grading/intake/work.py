@@ -1,5 +1,6 @@
 """All that grading needs from a notebook. No later stage looks at the notebook itself."""
 
+import posixpath
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -58,11 +59,19 @@ def read_work(
     return work
 
 
-def own_code(notebook: NotebookNode, given: Sequence[NotebookNode], beside: SideFiles) -> str:
+def own_code(
+    notebook: NotebookNode,
+    given: Sequence[NotebookNode],
+    beside: SideFiles,
+    given_files: Sequence[str],
+) -> str:
     """All that the student wrote, as one source file for a tool that looks for copying."""
     sources = {cell.source.strip() for cell in given}
     cells = [c.source for c in code_cells(notebook) if c.source.strip() not in sources]
-    files = [code for name, code in beside.code().items() if name.endswith(".py")]
+    ours = {posixpath.normpath(f"{beside.folder}/{name}") for name in given_files}
+    files = [
+        code for name, code in beside.code().items() if name.endswith(".py") and name not in ours
+    ]
     parts = [as_python(code) for code in (*cells, *files) if "check = Checks(" not in code]
     return "\n\n\n".join(filter(str.strip, parts))[:LONGEST_SOURCE] + "\n"
 

@@ -30,6 +30,8 @@ class Policy:
 
     def over(self, remembered: "Policy") -> "Policy":
         given = {f.name: getattr(self, f.name) for f in fields(self)}
+        if self.roster:  # a new file may be in another encoding
+            remembered = replace(remembered, encoding=None)
         return replace(remembered, **{k: v for k, v in given.items() if v is not None})
 
     def describe(self) -> str:
