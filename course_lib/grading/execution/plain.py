@@ -8,7 +8,7 @@ from nbformat import NotebookNode
 
 from course_lib.grading.execution.kernels import Sandbox
 from course_lib.grading.execution.limits import Budget, Stop
-from course_lib.grading.execution.running import cut_down, error_in, lay_out
+from course_lib.grading.execution.running import check_preamble, cut_down, error_in, lay_out
 from course_lib.grading.flags import Cause, Flag
 from course_lib.grading.intake.beside import SideFiles
 from course_lib.grading.intake.experiments import without_experiments
@@ -16,7 +16,6 @@ from course_lib.grading.intake.plain import Restored
 from course_lib.grading.questions.judge import Mark
 from course_lib.grading.questions.metadata import is_long
 from course_lib.grading.questions.obstacles import GPU
-from course_lib.notebooks.execution import KernelDidNotStart
 from course_lib.notebooks.io import new_notebook
 
 PREAMBLE = (
@@ -47,7 +46,7 @@ def run_cells(
     long = [i for i in code if is_long(work.cells[int(i)])]
     shortened = without_experiments(code, long)[0]
     sources = {int(i): code[i] if int(i) in tests and i not in long else shortened[i] for i in code}
-    ran = Ran()
+    ran, gpu = Ran(), any(map(GPU.search, code.values()))
     while sources:
         if stop := budget.used_up():
             ran.stopped = dict.fromkeys(sources.keys() - ran.cells.keys(), stop) | ran.stopped
@@ -55,7 +54,6 @@ def run_cells(
         places = list(sources)
         with sandbox.scratch() as scratch:
             folder = lay_out(beside, scratch / "work", sandbox, WRITABLE_BYTES)
-            gpu = any(map(GPU.search, code.values()))
             notebook, at, stop = sandbox.execute(
                 new_notebook([PREAMBLE.format(folder=str(folder), gpu=gpu), *sources.values()]),
                 scratch,
@@ -64,8 +62,7 @@ def run_cells(
                 budget,
                 keep_outputs=True,
             )
-        if fault := stop.text if stop and at == 0 else error_in(notebook.cells[0]):
-            raise KernelDidNotStart(f"The grader's own first cell {fault}: run `course doctor`.")
+        check_preamble(notebook, at, stop)
         ran.cells |= dict(zip(places, notebook.cells[1:at], strict=False))
         if at is None or stop is None:
             break

@@ -107,17 +107,16 @@ def attempt(
 
         def before_cell(index: int) -> None:
             # A request exists only during its probe, so that no cell can quote it in an error.
-            for name in [steps[index - 2].label] if index > 1 and steps[index - 2].key else []:
+            if index > 1 and (previous := steps[index - 2].key):
                 with suppress(OSError):
-                    (scratch / f"{name}.request").unlink()
+                    (scratch / f"{previous.name}.request").unlink()
             if index and (key := steps[index - 1].key):
                 write_request(scratch / f"{key.name}.request", key)
 
         notebook, stopped_at, stop = sandbox.execute(
             new_notebook(sources), scratch, seconds, before_cell, budget
         )
-        if fault := stop.text if stop and stopped_at == 0 else error_in(notebook.cells[0]):
-            raise KernelDidNotStart(f"The grader's own first cell {fault}: run `course doctor`.")
+        check_preamble(notebook, stopped_at, stop)
         run.disk_was_full |= shutil.disk_usage(scratch).free < MEGABYTE
         for step, cell in zip(steps, notebook.cells[1:], strict=True):
             if not step.key and (error := error_in(cell)):
@@ -125,6 +124,11 @@ def attempt(
             elif step.key and (found := read_reply(scratch / f"{step.label}.reply")) is not None:
                 run.replies[step.label] = found
         return steps[stopped_at - 1] if stopped_at else None, stop
+
+
+def check_preamble(notebook: NotebookNode, stopped_at: int | None, stop: Stop | None) -> None:
+    if fault := stop.text if stop and stopped_at == 0 else error_in(notebook.cells[0]):
+        raise KernelDidNotStart(f"The grader's own first cell {fault}: run `course doctor`.")
 
 
 def lay_out(beside: SideFiles, root: Path, sandbox: Sandbox, writable_up_to: int = -1) -> Path:

@@ -48,6 +48,13 @@ def is_notebook(file: File) -> bool:
     return file.name.name.lower().endswith((".ipynb", ".ipynb.json", ".ipynb.txt"))
 
 
+def notebook_in(file: File, tell: Callable[[str], object]) -> NotebookNode:
+    notebook = parse_notebook(file.read(), file.name.name, tell)
+    if len(notebook.cells) > MAX_CELLS:
+        raise CourseError(f"{file.name.name} has over {MAX_CELLS:,} cells: delete some.")
+    return notebook
+
+
 def answers_in(notebook: NotebookNode, homework: Homework) -> list[bool]:
     """For each question that the notebook has a cell for, whether it was attempted."""
     found = [
@@ -112,9 +119,7 @@ def best_of(files: list[File], homework: Homework, faults: list[str]) -> tuple[C
     attempts, others = set(), []
     for file in files:
         try:
-            notebook = parse_notebook(file.read(), file.name.name, guesses.append)
-            if len(notebook.cells) > MAX_CELLS:
-                raise CourseError(f"{file.name.name} has over {MAX_CELLS:,} cells: delete some.")
+            notebook = notebook_in(file, guesses.append)
         except CourseError as error:
             faults.append(str(error))
             continue

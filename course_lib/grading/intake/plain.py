@@ -10,11 +10,10 @@ from nbformat.v4 import new_notebook
 
 from course_lib.errors import CourseError
 from course_lib.grading.flags import Cause, Flag
-from course_lib.grading.intake.choosing import MAX_CELLS, MAX_NOTEBOOKS, Choice
+from course_lib.grading.intake.choosing import MAX_NOTEBOOKS, Choice, notebook_in
 from course_lib.grading.intake.files import File
 from course_lib.grading.questions.metadata import is_by_hand, nbgrader
 from course_lib.grading.questions.plain import PlainAssignment, is_locked, is_test, released
-from course_lib.notebooks.io import parse_notebook
 
 
 @dataclass
@@ -49,10 +48,7 @@ def best_parts(
     read = []
     for file in files[:MAX_NOTEBOOKS]:
         try:
-            notebook = parse_notebook(file.read(), file.name.name, lambda line: None)
-            if len(notebook.cells) > MAX_CELLS:
-                raise CourseError(f"{file.name.name} has over {MAX_CELLS:,} cells: delete some.")
-            read.append((file, notebook))
+            read.append((file, notebook_in(file, lambda line: None)))
         except CourseError as error:
             faults.append(str(error))
     scored = [
