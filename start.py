@@ -152,7 +152,7 @@ def install_torch(requirement: str, build: str, *, asked: bool) -> None:
 def pip_settings() -> dict[str, str]:
     """What `pip install` would use: a later section overrides an earlier one."""
     query = [str(PYTHON), "-X", "utf8", "-m", "pip", "config", "list"]
-    listed = subprocess.run(query, capture_output=True, encoding="utf-8", check=True).stdout
+    listed = subprocess.run(query, capture_output=True, encoding="utf-8").stdout
     return {
         name: ast.literal_eval(value)
         for section in ("global", "install", ":env:")

@@ -40,8 +40,10 @@ def launch(tmp_path, monkeypatch):
             calls.extend([line] if line else [])
             return not any(re.search(pattern, line) for pattern in failing)
 
-        def ask(command, **_):
+        def ask(command, check=False, **_):
             if "config" in command:
+                if check and "config" in failing:
+                    raise subprocess.CalledProcessError(2, command)
                 return subprocess.CompletedProcess(command, 0, settings)
             if card is None:
                 raise FileNotFoundError(command[0])
@@ -94,6 +96,11 @@ global.index-url='https://second.example/simple'
 )
 def test_pip_installs_where_uv_cannot(settings, failing, launch):
     assert launch(settings=settings, failing=failing)[-2] == "-c constraints.txt -e ."
+
+
+def test_a_broken_pip_configuration_is_left_for_pip_to_explain(launch):
+    with pytest.raises(start.SetupError, match="pip says why"):
+        launch(settings="", failing=["config", "uv==", "-e"])
 
 
 def test_the_tools_for_tests_and_the_site_come_on_first_use(launch):
