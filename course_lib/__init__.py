@@ -4,8 +4,6 @@ import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from course_lib import aliases
-
 if TYPE_CHECKING:
     from course_lib.models.generation import generate
     from course_lib.models.lora import add_lora, merge_lora
@@ -13,7 +11,7 @@ if TYPE_CHECKING:
     from course_lib.pretrained import load_pretrained, save_model
     from course_lib.training.recipes.labelling import classify
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "add_lora",
     "classify",
@@ -34,13 +32,11 @@ _HOMES = {
     "save_model": "course_lib.pretrained",
 }
 
-aliases.install()
-
 # tqdm asks for a widget extension whenever a notebook imports it. Our bars need none.
 warnings.filterwarnings("ignore", "IProgress not found")
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
-        return aliases.old_attribute(__name__, name)
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
     return getattr(import_module(_HOMES[name]), name)

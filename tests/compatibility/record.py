@@ -4,66 +4,26 @@ git worktree add ../release a802712
 PYTHONPATH=../release python tests/compatibility/record.py
 """
 
-import ast
 import csv
-import inspect
-import json
 import math
 import os
-import pkgutil
-import re
 import shutil
 import tempfile
-from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
-import interface
 import runs
 import torch
 import transformers
 from safetensors.torch import save_file
 
-import course_lib
 from course_lib import models, save_model
 from course_lib.cli import main
-from course_lib.cli.parser import build_parser
 from course_lib.files import course_root
 from course_lib.models import forecasters
 from course_lib.models.config import POSITION_SCHEMES
 
 HERE, ROOT = Path(__file__).resolve().parent, course_root()
-NAMED_IN_THE_DOCS = """
-    grading.authoring plots.sliders training.classification training.next_token training.translation
-    training.images training.pretraining training.forecasting training.finetuning training.tagging
-    training.answering training.muon.Muon models.config.POSITION_SCHEMES layers.dropout.drop
-    models.attention_kinds.ATTENTION_KINDS models.attention_kinds.POSITIONS_ALLOWED
-    layers.softmax_attention.SoftmaxAttention errors.CourseError
-"""
-
-
-def offered_names():
-    names = {f"course_lib.{name}" for name in NAMED_IN_THE_DOCS.split()}
-    packages = pkgutil.walk_packages(course_lib.__path__, "course_lib.")
-    for package in ["course_lib", *(found.name for found in packages if found.ispkg)]:
-        names |= {f"{package}.{n}" for n in getattr(import_module(package), "__all__", ())}
-    names |= {f"course_lib.grading.sandbox.inside.{n}" for n in ("answer_request", "prepare")}
-    texts = [p.read_text(encoding="utf-8") for p in ROOT.glob("instructor/*/questions.py")]
-    texts += [path.read_text(encoding="utf-8") for path in ROOT.glob("docs/*.md")]
-    for path in [*ROOT.glob("notebooks/**/*.ipynb"), *ROOT.glob("instructor/*/*.ipynb")]:
-        texts += ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]]
-    for text in texts:
-        names |= set(re.findall(r'"(course_lib(?:\.\w+)+)"', text))
-        for line in re.findall(r"from course_lib[\w.]* import (?:\([^)]*\)|[\w, ]+)", text):
-            node = ast.parse(line).body[0]
-            names |= {f"{node.module}.{alias.name}" for alias in node.names}
-    for name in list(names):  # a module that is offered offers all that it defines
-        if inspect.ismodule(module := interface.resolve(name)):
-            body = ast.parse(inspect.getsource(module)).body
-            defined = [n.name for n in body if isinstance(n, ast.FunctionDef | ast.ClassDef)]
-            defined += [n for n in vars(module) if n.isupper()]
-            names |= {f"{name}.{n}" for n in defined}
-    return sorted(names)
 
 
 def course(*arguments):
@@ -179,18 +139,6 @@ def store_homework():
 if __name__ == "__main__":
     os.environ["COURSE_SECRET"] = "for the tests"
     torch.manual_seed(0)
-    content = {
-        "names": {name: interface.describe(interface.resolve(name)) for name in offered_names()},
-        "commands": interface.commands_of(build_parser()),
-        "plans": interface.plans(),
-    }
-    parts = [
-        f'"{part}": {{\n'
-        + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in entries.items())
-        + "\n}"
-        for part, entries in content.items()
-    ]
-    write(HERE / "a802712.json", "{" + ",\n".join(parts) + "}\n")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         store_models()

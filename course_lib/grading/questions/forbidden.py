@@ -13,6 +13,16 @@ from torch.overrides import TorchFunctionMode
 
 from course_lib.grading.questions.siblings import is_sibling, library_name, sibling_pattern
 
+# Masters, hand-outs and students' notebooks store these paths, so each must resolve for good.
+MOVED = {
+    "course_lib.layers.dot_product.masked_softmax": "course_lib.layers.multi_head.masked_softmax",
+}
+
+
+def resolve_forbidden(path: str) -> Any:
+    """Import the function or class that a question's `forbidden=` path names."""
+    return pkgutil.resolve_name(MOVED.get(path, path))
+
 
 class OperatorWatch(TorchFunctionMode):
     """Sees torch's compiled operators, whether reached as functions, methods or `torch.ops`."""
@@ -31,7 +41,7 @@ def targets_of(forbidden: Sequence[str]) -> tuple[dict[CodeType, str], dict[str,
     """The forbidden names by their Python code, and by the name of their torch operator."""
     code, operators = {}, {}
     for name in forbidden:
-        target = pkgutil.resolve_name(name)
+        target = resolve_forbidden(name)
         if inspect.isclass(target):
             target = getattr(target, "forward", target.__init__)
         target = inspect.unwrap(target)

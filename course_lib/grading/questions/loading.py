@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib.util
-import pkgutil
 import re
 import sys
 import traceback
@@ -13,6 +12,7 @@ from nbformat import NotebookNode
 
 from course_lib.errors import CourseError, check_format
 from course_lib.files import course_root
+from course_lib.grading.questions.forbidden import resolve_forbidden
 from course_lib.grading.questions.homework import FORMAT, Homework
 from course_lib.grading.questions.markers import MARKER
 from course_lib.grading.questions.metadata import describe_cell, nbgrader
@@ -153,7 +153,7 @@ def fault_in(question: Question | Manual) -> str | None:
         return None
     for name in question.forbidden:
         try:
-            pkgutil.resolve_name(name)
+            resolve_forbidden(name)
         except (ImportError, AttributeError, ValueError):
             return f"forbids {name}, which does not exist: give its full name"
     if not question.bands:
