@@ -9,15 +9,16 @@ It needs Python 3.11 or newer, and nothing else.
 
 from __future__ import annotations
 
-import ast
 import hashlib
 import json
+import math
 import os
 import platform
 import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -32,20 +33,10 @@ TORCH_INDEX = {
     "cuda": "https://download.pytorch.org/whl/cu130",
     "cuda12": "https://download.pytorch.org/whl/cu126",
 }
-CUDA_NEEDS = {"cuda": (7.5, 580), "cuda12": (5.0, 525)}  # compute capability, driver version
+# The lowest and the highest compute capability that a build has kernels for, and its oldest driver.
+# The capabilities are those of PYTORCH_RELEASES_CODE_CC in torch/cuda/__init__.py.
+CUDA_NEEDS = {"cuda": (7.5, math.inf, 580), "cuda12": (5.0, 9.0, 525)}
 EXTRAS = {"test": "dev", "check-gpu": "dev", "export": "site"}  # installed on first use
-UV = "uv==0.13.15"
-UV_VARIABLES = {  # uv reads none of pip's settings, so they are passed on under its names
-    "index-url": "UV_DEFAULT_INDEX",
-    "extra-index-url": "UV_INDEX",
-    "find-links": "UV_FIND_LINKS",
-    "trusted-host": "UV_INSECURE_HOST",
-    "constraint": "UV_CONSTRAINT",
-    "cert": "SSL_CERT_FILE",
-    "cache-dir": "UV_CACHE_DIR",
-    "no-cache-dir": "UV_NO_CACHE",
-}
-HARMLESS_SETTINGS = {"timeout", "default-timeout", "disable-pip-version-check", "root-user-action"}
 RETRY = "The install failed (pip says why above): check the network and run this again."
 
 
@@ -70,6 +61,12 @@ def check_system() -> None:
         raise SetupError(f"This is Python {sys.version.split()[0]}: install 3.11 or newer.")
     if sys.maxsize < 2**32:
         raise SetupError("This Python is a 32-bit one, and torch is not: install a 64-bit Python.")
+    # platform.machine() names the CPU, so it says ARM64 for an emulated x64 Python too.
+    if sysconfig.get_platform() == "win-arm64":
+        raise SetupError(
+            "This Python is for ARM64 Windows, and PyPI has no torch for it. Install Python with"
+            f' the "Windows installer (64-bit)", which Windows 11 runs on ARM too, or {way_out}.'
+        )
     if sys.platform == "darwin" and platform.machine() != "arm64":
         raise SetupError(
             "This Python is for Intel Macs, which torch no longer supports. On Apple silicon,"
@@ -87,11 +84,24 @@ def fitting_build() -> str:
         answer = subprocess.run(query, capture_output=True, text=True, timeout=20).stdout
     except (OSError, subprocess.SubprocessError):
         return "cpu"
-    cards = re.findall(r"^(\d+\.\d+), (\d+)", answer, re.MULTILINE)
-    for build, (capability, driver) in CUDA_NEEDS.items():
-        if any(float(has) >= capability and int(version) >= driver for has, version in cards):
-            return build
-    say("The NVIDIA card or its driver is too old for torch: taking the build for the CPU.")
+    found = re.findall(r"^(\d+\.\d+), (\d+)", answer, re.MULTILINE)
+    cards = [(float(capability), int(driver)) for capability, driver in found]
+    drivers_needed = []
+    for build, (lowest, highest, oldest_driver) in CUDA_NEEDS.items():
+        for capability, driver in cards:
+            if lowest <= capability <= highest:
+                if driver >= oldest_driver:
+                    return build
+                drivers_needed.append((oldest_driver, build))
+    if drivers_needed:
+        oldest_driver, build = drivers_needed[0]
+        say(
+            "The NVIDIA driver is too old for torch on this card: taking the build for the CPU. To"
+            f" use the card, install driver {oldest_driver} or newer, and then run"
+            f" `python start.py --torch {build}`."
+        )
+    else:
+        say("The NVIDIA card or its driver is too old for torch: taking the build for the CPU.")
     return "cpu"
 
 
@@ -119,9 +129,8 @@ def succeeds(*command: object) -> bool:
         return False
 
 
-def run_step(*command: object, variables: dict[str, str] | None = None) -> bool:
-    words, environment = [str(word) for word in command], os.environ | (variables or {})
-    return subprocess.call(words, cwd=ROOT, stdout=sys.stderr, env=environment) == 0
+def run_step(*command: object) -> bool:
+    return subprocess.call([str(word) for word in command], cwd=ROOT, stdout=sys.stderr) == 0
 
 
 def pip_install(*options: str) -> list[object]:
@@ -149,34 +158,6 @@ def install_torch(requirement: str, build: str, *, asked: bool) -> None:
         raise SetupError(RETRY)
 
 
-def pip_settings() -> dict[str, str]:
-    """What `pip install` would use: a later section overrides an earlier one."""
-    query = [str(PYTHON), "-X", "utf8", "-m", "pip", "config", "list"]
-    listed = subprocess.run(query, capture_output=True, encoding="utf-8").stdout
-    return {
-        name: ast.literal_eval(value)
-        for section in ("global", "install", ":env:")
-        for name, value in re.findall(rf"^{section}\.([\w-]+)=(.*)$", listed, re.MULTILINE)
-    }
-
-
-def install_with_uv(target: str, *, pinned: bool) -> bool:
-    """uv saves half a minute. It is used only if it can follow all of the user's pip settings."""
-    settings = pip_settings()
-    if settings.keys() - UV_VARIABLES.keys() - HARMLESS_SETTINGS or not succeeds(*pip_install(UV)):
-        return False
-    if pinned:
-        settings["constraint"] = settings.get("constraint", "") + " constraints.txt"
-    variables = {
-        variable: ("," if name == "find-links" else " ").join(settings[name].split())
-        for name, variable in UV_VARIABLES.items()
-        if name in settings
-    }
-    like_pip = ["--no-config", "--index-strategy", "unsafe-best-match"]  # all indexes are equal
-    command = [PYTHON, "-m", "uv", "pip", "install", "--python", PYTHON, *like_pip, "-e", target]
-    return run_step(*command, variables=variables)
-
-
 def install(stamp: dict[str, Any], choice: str | None, extras: list[str]) -> None:
     """Each finished step is recorded, so that an interrupted install resumes."""
     say("Installing the course into .venv. This takes a minute or two, once.")
@@ -201,8 +182,7 @@ def install(stamp: dict[str, Any], choice: str | None, extras: list[str]) -> Non
     done["installed"] = [torch, build]
     STAMP.write_text(json.dumps(done), encoding="utf-8")
     target = f".[{','.join(extras)}]" if extras else "."
-    with_uv = install_with_uv(target, pinned=bool(pins))
-    if not with_uv and not run_step(*pip_install(*pins, "-e", target)):
+    if not run_step(*pip_install(*pins, "-e", target)):
         raise SetupError(RETRY)
     STAMP.write_text(json.dumps(done | {"fingerprint": fingerprint()}), encoding="utf-8")
 

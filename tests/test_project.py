@@ -1,6 +1,7 @@
 """start.py, and the files that must agree with one another."""
 
 import ast
+import math
 import re
 import subprocess
 import sys
@@ -29,22 +30,15 @@ def launch(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "platform", "linux")
     monkeypatch.setattr(start, "PINNED_UP_TO", sys.version_info[:2])
 
-    def launch(*arguments, failing=(r"\+cpu", r"\+cu1"), card=None, settings="global.proxy='p'"):
+    def launch(*arguments, failing=(r"\+cpu", r"\+cu1"), card=None):
         calls = []
 
-        def pip(*command, variables=None):
-            if "uv" in command:
-                calls.append(variables)
-                return "uv fails" not in failing
+        def pip(*command):
             line = " ".join(map(str, command)).partition("--no-compile ")[2]
             calls.extend([line] if line else [])
             return not any(re.search(pattern, line) for pattern in failing)
 
-        def ask(command, check=False, **_):
-            if "config" in command:
-                if check and "config" in failing:
-                    raise subprocess.CalledProcessError(2, command)
-                return subprocess.CompletedProcess(command, 0, settings)
+        def ask(command, **_):
             if card is None:
                 raise FileNotFoundError(command[0])
             return subprocess.CompletedProcess(command, 0, card)
@@ -74,35 +68,6 @@ def test_an_interrupted_install_resumes_and_then_is_not_repeated(launch, tmp_pat
     assert "torch==9" in launch()[0]
 
 
-def test_uv_gets_the_users_pip_settings(launch):
-    settings = r"""
-:env:.index-url='https://first.example/simple'
-:env:.default-timeout='180'
-download.proxy='for another command'
-global.constraint='mine.txt'
-global.find-links='\nwheels\nC:\\more'
-global.index-url='https://second.example/simple'
-"""
-    *_, uv, variables, _ = launch(settings=settings)
-    assert uv == start.UV and variables == {
-        "UV_DEFAULT_INDEX": "https://first.example/simple",
-        "UV_FIND_LINKS": r"wheels,C:\more",
-        "UV_CONSTRAINT": "mine.txt constraints.txt",
-    }
-
-
-@pytest.mark.parametrize(
-    ("settings", "failing"), [("install.no-index='1'", []), ("", ["uv=="]), ("", ["uv fails"])]
-)
-def test_pip_installs_where_uv_cannot(settings, failing, launch):
-    assert launch(settings=settings, failing=failing)[-2] == "-c constraints.txt -e ."
-
-
-def test_a_broken_pip_configuration_is_left_for_pip_to_explain(launch):
-    with pytest.raises(start.SetupError, match="pip says why"):
-        launch(settings="", failing=["config", "uv==", "-e"])
-
-
 def test_the_tools_for_tests_and_the_site_come_on_first_use(launch):
     launch()
     assert launch("export")[0].endswith("-e .[site]") and len(launch("export")) == 1
@@ -118,6 +83,11 @@ def test_the_tools_for_tests_and_the_site_come_on_first_use(launch):
         ("linux", "3.7, 580.65.06", "/cpu"),
         ("linux", "6.1, 580.65.06", "/cu126"),
         ("linux", "8.9, 550.54.15", "/cu126"),
+        ("linux", "9.0, 570.133.07", "/cu126"),
+        ("linux", "10.0, 570.133.07", "/cpu"),
+        ("linux", "12.0, 575.64.03", "/cpu"),
+        ("win32", "12.0, 576.88", None),
+        ("win32", "12.0, 581.15", "/cu130"),
         ("linux", "9.0, 580.65.06\n9.0, 580.65.06", None),
         ("win32", None, None),
         ("win32", "8.6, 581.15", "/cu130"),
@@ -128,6 +98,25 @@ def test_start_picks_the_torch_that_the_machine_can_run(system, card, index, lau
     torch = launch(card=card)[-3]
     assert torch.startswith("--no-deps")
     assert torch.endswith(index) if index else "--index-url" not in torch
+
+
+def test_an_rtx_50_card_with_an_old_driver_gets_advice_that_works(launch, capsys):
+    launch(card="12.0, 575.64.03")
+    assert re.search("driver 580 or newer.*start.py --torch cuda`", capsys.readouterr().err)
+    assert re.search(r"torch==[\d.]+$", launch("--torch", "cuda", card="12.0, 580.65.06")[0])
+
+
+@pytest.mark.parametrize(("build", "version"), [("cuda", "13.0"), ("cuda12", "12.6")])
+def test_the_cards_of_each_build_are_those_that_torch_lists(build, version):
+    import torch
+
+    if f"torch=={torch.__version__.split('+')[0]}\n" not in read("constraints.txt"):
+        pytest.skip("Each version of torch has its own list.")
+    listed = torch.cuda.PYTORCH_RELEASES_CODE_CC[version]["x86_64"]
+    lowest, highest, _ = start.CUDA_NEEDS[build]
+    assert start.TORCH_INDEX[build].endswith("cu" + version.replace(".", ""))
+    assert lowest * 10 == min(listed)
+    assert highest * 10 == (math.inf if build == "cuda" else max(listed))  # PTX serves newer cards
 
 
 def test_the_users_own_sources_come_first_and_pypi_last(launch, tmp_path):
@@ -165,6 +154,16 @@ def test_an_unsupported_mac_is_told_the_way_out(machine, version, cause, launch,
     monkeypatch.setattr("platform.mac_ver", lambda: (version, (), machine))
     with pytest.raises(start.SetupError, match=cause):
         launch()
+
+
+def test_windows_on_arm_is_told_which_python_to_install(launch, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    monkeypatch.setattr("platform.machine", lambda: "ARM64")
+    monkeypatch.setattr("sysconfig.get_platform", lambda: "win-arm64")
+    with pytest.raises(start.SetupError, match=r"ARM64 Windows.*installer \(64-bit\)"):
+        launch()
+    monkeypatch.setattr("sysconfig.get_platform", lambda: "win-amd64")  # that Python, emulated
+    assert launch()[-1] == "course_lib lab"
 
 
 def test_every_dependency_is_pinned_and_in_the_conda_environment():
