@@ -7,7 +7,7 @@ channels:
 dependencies:
   - python>=3.11
   - accelerate>=1.1
-  - charset-normalizer>=3.4
+  - beautifulsoup4>=4.13
   - executing>=2.1
   - filelock>=3.15
   - hatchling>=1.27

@@ -1,14 +1,17 @@
 """Turning the bytes of a user's file into text."""
 
+import logging
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from course_lib.errors import CourseError
 
-GUESSES = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
+TRIED = ["utf-8", "windows-1252"]  # in this order, for a file without a byte order mark
 REMEDY = "save it as UTF-8, or name its encoding with --encoding"
 LARGEST_MB = 150
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # what it warns of is our error
 
 
 def read_users_file(path: Path, largest_mb: int = LARGEST_MB) -> bytes:
@@ -28,24 +31,25 @@ def is_utf8(raw: bytes) -> bool:
 
 
 def decode(raw: bytes, encoding: str | None = None, guesses: list[str] | None = None) -> str:
-    """An encoding that had to be guessed is added to `guesses`.
+    """Decode a file by `encoding`, by its byte order mark, as UTF-8, or else as Windows-1252.
 
-    Raises ValueError, with a reason that completes "the file ...".
+    The last is a guess, and is added to `guesses`. Raises ValueError, with a reason that completes
+    "the file ...".
     """
-    # UTF-8 is not left to the library, which ranks Windows-1252 above it for some valid files.
-    if encoding is None and not is_utf8(raw):
-        match = from_bytes(raw, cp_isolation=GUESSES, threshold=0.5).best()
-        if match is None:
-            raise ValueError("is not a text file in UTF-8, UTF-16 or Windows-1252")
-        encoding = match.encoding
-        if guesses is not None and not match.bom:
-            guesses.append("Windows-1252" if encoding == "cp1252" else encoding)
-    try:
-        text = raw.decode(encoding or "utf-8").lstrip("\ufeff")
+    if encoding is None:
+        found = UnicodeDammit(raw, user_encodings=TRIED)
+        marked = found.detector.sniffed_encoding
+        if not marked and found.original_encoding not in TRIED:
+            raise ValueError("is not a text file in UTF-8 or Windows-1252")
+        encoding = marked or found.original_encoding
+        if encoding == "windows-1252" and guesses is not None:
+            guesses.append("Windows-1252")
+    try:  # strictly, because UnicodeDammit replaces the characters that it cannot read
+        text = raw.decode(str(encoding)).lstrip("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"cannot be read as {encoding}") from error
     if "\0" in text:
-        raise ValueError("is not a text file")
+        raise ValueError("is not a text file, or is in utf-16-le or utf-16-be without saying so")
     return text
 
 

@@ -2,18 +2,14 @@
 
 import os
 import shutil
-import tempfile
 from pathlib import Path
 
 import pooch
-import requests
 
 from course_lib.datasets import newsgroups
 from course_lib.datasets.catalogue import Entry, entries
+from course_lib.datasets.transfer import retrieve
 from course_lib.errors import CourseError, Unavailable
-from course_lib.progress import UNATTENDED
-
-TIMEOUT = (4, 30)  # seconds to connect, and to wait for more bytes
 
 
 def mirror() -> Path | None:
@@ -81,31 +77,8 @@ def verify(entry: Entry, path: Path) -> None:
 
 
 def download(entry: Entry, path: Path) -> None:
-    """Nothing reaches `path` until the whole file has arrived and been verified."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    remedy = "try again on another network, or set COURSE_DATA to a copy of the data."
-    damaged = CourseError(
-        f"The download of {entry.file} is not the catalogue's file (an error page, or cut short), "
-        f"so nothing was kept: {remedy}"
-    )
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        partial = Path(scratch) / path.name
-        try:
-            if entry.url is None:
-                newsgroups.download(partial)
-            else:
-                show_bar = entry.bytes > 2e6 and not os.environ.get(UNATTENDED)
-                downloader = pooch.HTTPDownloader(progressbar=show_bar, timeout=TIMEOUT)
-                downloader(entry.url, str(partial), None)
-        except requests.exceptions.ChunkedEncodingError as error:
-            raise damaged from error
-        except (requests.RequestException, ConnectionError) as error:
-            reason = type(error).__name__
-            if isinstance(error, requests.HTTPError) and error.response is not None:
-                reason = f"HTTP status {error.response.status_code}"
-            raise Unavailable(
-                f"{entry.file} could not be downloaded ({reason}): {remedy}"
-            ) from error
-        if not is_intact(entry, partial):
-            raise damaged
-        partial.replace(path)
+    """Download one file of the catalogue. Nothing reaches `path` until it is whole."""
+    if entry.url and entry.sha256:
+        retrieve(entry.url, entry.sha256, path)
+    else:
+        newsgroups.download(path)

@@ -1,14 +1,14 @@
 """20 Newsgroups comes through scikit-learn, or else from its own page. It is kept as JSON Lines."""
 
 import gzip
-import hashlib
-import io
 import json
 import tarfile
+import tempfile
 import zlib
 from pathlib import Path
 
-import requests
+from course_lib.datasets.transfer import retrieve
+from course_lib.files import write_atomically
 
 FIELDS = {"id", "label", "label_name", "text"}
 ARCHIVE = "http://qwone.com/~jason/20Newsgroups/20news-bydate.tar.gz"
@@ -23,11 +23,12 @@ def download(path: Path) -> None:
     except OSError:  # its host often refuses
         posts = from_archive(split)
     groups = sorted({name.split("/")[0] for name in posts})
-    with gzip.open(path, "wt", encoding="utf-8", newline="\n") as file:
-        for name, text in posts.items():
-            group = name.split("/")[0]
-            post = {"id": name, "label": groups.index(group), "label_name": group, "text": text}
-            file.write(json.dumps(post) + "\n")
+    lines = []
+    for name, text in posts.items():
+        group = name.split("/")[0]
+        post = {"id": name, "label": groups.index(group), "label_name": group, "text": text}
+        lines.append(json.dumps(post) + "\n")
+    write_atomically(path, gzip.compress("".join(lines).encode()))
 
 
 def from_scikit_learn(split: str) -> dict[str, str]:
@@ -39,15 +40,14 @@ def from_scikit_learn(split: str) -> dict[str, str]:
 
 
 def from_archive(split: str) -> dict[str, str]:
-    reply = requests.get(ARCHIVE, timeout=(4, 30))
-    reply.raise_for_status()
-    if hashlib.sha256(reply.content).hexdigest() != ARCHIVE_SHA256:
-        raise ConnectionError("The archive is not the pinned file.")
     folder, posts = f"20news-bydate-{split}/", {}
-    with tarfile.open(fileobj=io.BytesIO(reply.content)) as archive:
-        for member in archive:
-            if member.name.startswith(folder) and (file := archive.extractfile(member)):
-                posts[member.name.removeprefix(folder)] = file.read().decode("latin-1")
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "20newsgroups" / "20news-bydate.tar.gz"
+        retrieve(ARCHIVE, ARCHIVE_SHA256, path)
+        with tarfile.open(path) as archive:
+            for member in archive:
+                if member.name.startswith(folder) and (file := archive.extractfile(member)):
+                    posts[member.name.removeprefix(folder)] = file.read().decode("latin-1")
     return posts
 
 

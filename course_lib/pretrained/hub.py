@@ -2,12 +2,9 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
-
-import requests
 
 from course_lib.datasets.catalogue import pinned_revision
 from course_lib.datasets.download import mirror
@@ -29,9 +26,10 @@ FILES = [
 ]
 TOKENIZERS = ("tokenizer.json", "vocab.txt", "preprocessor_config.json")  # the last for images
 CONNECT_SECONDS = 4
-REFUSALS = {
+REMEDIES = {  # by the HTTP status of the hub's answer
     401: "check its name. For a private or gated model, set HF_TOKEN.",
     403: "the hub refuses it. Accept its terms there and set HF_TOKEN, or give a folder.",
+    404: "the hub does not have it. Check its name, update the course, or give a folder.",
     429: "too many requests came from this network. Wait five minutes, or set HF_TOKEN.",
 } | dict.fromkeys((500, 502, 503, 504), "the hub is down. Try again later, or give a folder.")
 
@@ -45,16 +43,15 @@ def has_model(folder: Path) -> bool:
     return (folder / "config.json").is_file() and all(f.is_file() for f in weight_files(folder))
 
 
-def find_local(name: str, *, only_pinned: bool = False) -> Path | None:
+def find_local(name: str) -> Path | None:
+    """Find a checkpoint in the mirror or the hub's cache. Only its pinned revision is taken."""
     from huggingface_hub import try_to_load_from_cache
 
     if (folder := mirror()) and has_model(mirror_path(folder, name)):
         return mirror_path(folder, name)
-    pinned = pinned_revision(name)
-    for revision in [pinned] if only_pinned else [pinned, None]:
-        config = try_to_load_from_cache(name, "config.json", revision=revision)
-        if isinstance(config, str) and has_model(Path(config).parent):
-            return Path(config).parent
+    config = try_to_load_from_cache(name, "config.json", revision=pinned_revision(name))
+    if isinstance(config, str) and has_model(Path(config).parent):
+        return Path(config).parent
     return None
 
 
@@ -64,8 +61,9 @@ def locate(
     tokenizer: bool = False,
     check_config: Callable[[Path], object] | None = None,
 ) -> Path:
-    """With `tokenizer`, a cached copy counts only if the tokenizer's files came with it.
+    """Return a checkpoint's folder, and download it if it is not on this machine.
 
+    With `tokenizer`, a cached copy counts only if the tokenizer's files came with it.
     `check_config` gets a folder with config.json, and may raise before the weights are downloaded.
     """
     name = os.fspath(name_or_folder)
@@ -73,22 +71,12 @@ def locate(
         return Path(name).expanduser()
     if not isinstance(name_or_folder, str) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
         raise CourseError(f"'{name}' is neither a folder nor a hub name such as owner/model.")
-
-    def is_whole(folder: Path) -> bool:
-        return not tokenizer or any((folder / file).exists() for file in TOKENIZERS)
-
-    if (folder := find_local(name, only_pinned=True)) and is_whole(folder):
+    folder = find_local(name)
+    if folder and (not tokenizer or any((folder / file).exists() for file in TOKENIZERS)):
         return folder
-    try:
-        if check_config is not None:
-            check_config(download(name, ["config.json"]))
-        return download(name)
-    except Unavailable:
-        if (folder := find_local(name)) and is_whole(
-            folder
-        ):  # another revision is better than none
-            return folder
-        raise
+    if check_config is not None:
+        check_config(download(name, ["config.json"]))
+    return download(name)
 
 
 def quiet_transformers() -> Any:
@@ -111,36 +99,25 @@ def load_tokenizer(name_or_folder: str | os.PathLike[str]) -> Any:
 
 
 def download(name: str, files: Sequence[str] = FILES) -> Path:
-    from huggingface_hub import constants, snapshot_download
+    """Download files of a checkpoint, at its pinned revision, into the hub's cache."""
+    from huggingface_hub import constants, model_info, snapshot_download
     from huggingface_hub.utils import disable_progress_bars
 
-    remedy = "check the name and the network, or give a folder."
+    revision = pinned_revision(name)
+    wanted = f"{name} at revision {revision}" if revision else name
     if constants.HF_HUB_OFFLINE:
-        raise Unavailable(f"{name} is not on this machine and HF_HUB_OFFLINE is set: unset it.")
+        raise Unavailable(f"{wanted} is not on this machine and HF_HUB_OFFLINE is set: unset it.")
     if os.environ.get(UNATTENDED):
         disable_progress_bars()
+    timeout: Any = (CONNECT_SECONDS, constants.HF_HUB_ETAG_TIMEOUT)  # to connect, and to answer
     try:
-        revision = pinned_revision(name)
-        status = status_of(name, revision)
-        if revision and status == 404 and (status := status_of(name, None)) < 400:
-            print(
-                f"The hub lacks the tested revision of {name}: taking its latest.", file=sys.stderr
-            )
-            revision = None
-        if status not in REFUSALS:
-            return Path(snapshot_download(name, revision=revision, allow_patterns=list(files)))
+        # snapshot_download has no timeout and retries, but a lecture must know within seconds.
+        model_info(name, revision=revision, timeout=timeout)
+        return Path(snapshot_download(name, revision=revision, allow_patterns=list(files)))
     except Exception as error:  # the client's errors come from several libraries
+        status = getattr(getattr(error, "response", None), "status_code", 0)
+        cause = f"HTTP status {status}" if status else type(error).__name__
+        remedy = REMEDIES.get(status, "check the name and the network, or give a folder.")
         raise Unavailable(
-            f"{name} is no folder, and could not be downloaded ({type(error).__name__}): {remedy}"
+            f"{wanted} is not on this machine, and could not be downloaded ({cause}): {remedy}"
         ) from error
-    raise Unavailable(f"{name} could not be downloaded (HTTP status {status}): {REFUSALS[status]}")
-
-
-def status_of(name: str, revision: str | None) -> int:
-    """The hub's own client retries for minutes, and a lecture must know within seconds."""
-    from huggingface_hub import constants, hf_hub_url
-    from huggingface_hub.utils import build_hf_headers
-
-    url = hf_hub_url(name, "config.json", revision=revision)
-    timeout = (CONNECT_SECONDS, min(constants.HF_HUB_ETAG_TIMEOUT, 300))
-    return requests.head(url, headers=build_hf_headers(), timeout=timeout).status_code

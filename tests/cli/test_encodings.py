@@ -34,6 +34,19 @@ def test_windows_1252_that_is_partly_valid_utf8_by_chance():
     assert decode(text.encode("cp1252")) == text
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_byte_order_mark_must_be_named(encoding):
+    with pytest.raises(ValueError, match=encoding):
+        decode(FRENCH.encode(encoding))
+    assert decode(FRENCH.encode(encoding), encoding) == FRENCH
+
+
+@pytest.mark.parametrize("raw", [b"\xef\xbb\xbfcaf\xe9", b"\x81\x8d caf\xe9", b"\xff\xfea\0b"])
+def test_no_character_is_replaced(raw):
+    with pytest.raises(ValueError):
+        decode(raw)
+
+
 @pytest.mark.parametrize("task", FILES)
 def test_training_data(task, course, tmp_path):
     more = {"forecast": ["--horizon", 2]}.get(task, [])
@@ -63,8 +76,7 @@ def test_the_roster_and_the_sheets(course, tmp_path):
     (tmp_path / "in" / f"{POLISH}.ipynb").write_bytes((toy / "toy.ipynb").read_bytes())
     grade = ["grade", toy, tmp_path / "in", "--out", out, "--roster", roster]
     roster.write_bytes(f"name\n{POLISH}\n".encode("cp1250"))
-    status, _, error = course(*grade)
-    assert status == 2 and "--encoding" in error
+    assert "--encoding" in course(*grade, "--out", tmp_path / "guessed")[2]
     for _ in range(2):  # the second run reads our own sheets, which are UTF-8
         assert course(*grade, "--encoding", "cp1250")[0] == 0
         assert [row["student"] for row in rows_of(out / "written.csv")] == [POLISH]

@@ -72,11 +72,11 @@ def test_the_other_recipes_learn_and_report_the_saved_models_score(
 @pytest.mark.parametrize(
     "content",
     [
-        *(POEM.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "cp1252")),
+        *(POEM.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
         *(POEM.replace("\n", ending).encode() for ending in ("\r\n", "\r")),
         unicodedata.normalize("NFD", POEM).encode(),
     ],
-    ids=["bom", "utf-16", "utf-16-be", "ansi", "crlf", "cr", "decomposed"],
+    ids=["bom", "utf-16", "ansi", "crlf", "cr", "decomposed"],
 )
 def test_a_text_reads_the_same_however_it_was_saved(content, tmp_path):
     (tmp_path / "a.txt").write_bytes(content)

@@ -24,7 +24,7 @@ def server():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             served.requests += 1
-            body = b"<html>Sign in</html>" if self.path == "/html" else CONTENT
+            body = b"<html>Sign in</html>" if self.path == "/html" else served.content
             self.send_response(404 if self.path == "/gone" else 200)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -35,6 +35,7 @@ def server():
 
     with HTTPServer(("127.0.0.1", 0), Handler) as served:
         served.requests, served.url = 0, f"http://127.0.0.1:{served.server_port}"
+        served.content = CONTENT
         threading.Thread(target=served.serve_forever, args=[0.01], daemon=True).start()
         yield served
         served.shutdown()
@@ -131,7 +132,7 @@ def test_every_entry_is_pinned_and_has_a_card():
 
 
 def test_newsgroups_come_from_their_own_page_when_scikit_learn_is_refused(
-    catalogue, monkeypatch, tmp_path
+    server, catalogue, monkeypatch, tmp_path
 ):
     for name in ("train/b/7", "train/a/9", "test/a/1"):
         (tmp_path / f"20news-bydate-{name}").parent.mkdir(parents=True)
@@ -145,11 +146,11 @@ def test_newsgroups_come_from_their_own_page_when_scikit_learn_is_refused(
         raise OSError("HTTP Error 403")
 
     monkeypatch.setattr("sklearn.datasets.fetch_20newsgroups", refuse)
-    reply = SimpleNamespace(content=content.getvalue(), raise_for_status=lambda: None)
-    monkeypatch.setattr("requests.get", lambda url, timeout: reply)
+    server.content = content.getvalue()
+    monkeypatch.setattr(newsgroups, "ARCHIVE", f"{server.url}/archive")
     entry = catalogue(None, file="news/train.jsonl.gz", sha256=None, rows=2)
-    with pytest.raises(Unavailable):
+    with pytest.raises(CourseError, match="nothing was kept"):
         download.fetch(entry.file)
-    monkeypatch.setattr(newsgroups, "ARCHIVE_SHA256", hashlib.sha256(reply.content).hexdigest())
+    monkeypatch.setattr(newsgroups, "ARCHIVE_SHA256", hashlib.sha256(server.content).hexdigest())
     lines = gzip.decompress(download.fetch(entry.file).read_bytes()).splitlines()
     assert json.loads(lines[1]) == {"id": "b/7", "label": 1, "label_name": "b", "text": "café"}

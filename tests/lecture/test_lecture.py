@@ -13,7 +13,6 @@ from course_lib.lecture.measuring import Meter
 from course_lib.lecture.quiz import Quiz, read_quizzes
 from course_lib.models import LanguageModel
 from course_lib.notebooks.notices import Notice, as_html
-from course_lib.progress import NotebookLine
 from tests.helpers import tiny
 
 
@@ -130,22 +129,3 @@ def test_the_meter_counts_the_same_in_every_mode(mode):
     weights, pairs = 12 * 16**2 + 16 * 11, 8 * 8 * 16
     assert meter.operations == 2 * 8 * weights + 4 * pairs
     assert meter.largest_tensor == 4 * 8 * 64 < meter.peak_bytes
-
-
-def test_a_progress_bar_is_rewritten_in_place_and_erased(monkeypatch):
-    outputs = []
-
-    class Handle:
-        def __init__(self, bundle, **options):
-            outputs.append(bundle)
-
-        def update(self, bundle, raw):
-            outputs[0] = bundle
-
-    monkeypatch.setattr("IPython.display.display", Handle)
-    line = NotebookLine()
-    for text in ("\r10%", "\r20%", "\n"):
-        line.write(text)
-    assert outputs == [{"text/plain": "20%"}]
-    line.erase()
-    assert outputs == [{"text/plain": ""}]

@@ -29,7 +29,11 @@ LONGEST_TITLE = 400  # rows
 
 def data_rows(rows: list[Row]) -> list[bool]:
     """A title can hold a date or a number, but a row of data begins with one or holds both."""
-    cells = pandas.DataFrame([row.cells[:30] for row in rows], dtype=str).fillna("").stack()
+    cells = (
+        pandas.DataFrame([dict(enumerate(row.cells[:30])) for row in rows], dtype=str)
+        .fillna("")
+        .stack()
+    )
     numbers, dates = (test(cells).groupby(level=0).sum() for test in (is_number, is_date))
     known = (~is_missing(cells)).groupby(level=0).sum()
     return [
