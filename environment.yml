@@ -24,6 +24,7 @@ dependencies:
   - mdit-py-plugins>=0.4
   - mypy>=1.15
   - nbclient>=0.10
+  - nbdime>=4.0
   - nbformat>=5.10
   - nbval>=0.11
   - numpy>=2.0
