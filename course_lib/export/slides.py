@@ -113,7 +113,7 @@ def draws(cell: NotebookNode) -> bool:
 
 def split_code(cell: NotebookNode, exporter: HTMLExporter) -> tuple[str, str]:
     shown = copy.deepcopy(cell)
-    only_shows = re.match(r"(from .*\n+)*(lecture\.(claim|quiz)|show_source)\(", cell.source)
+    only_shows = re.match(r"(from .*\n+)*lecture\.(claim|quiz)\(", cell.source)
     collapsed = is_collapsed(cell) and bool(cell.outputs)
     hidden = (
         collapsed

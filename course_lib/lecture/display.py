@@ -1,19 +1,12 @@
-"""Tables, highlighted text and source code, shown in a notebook."""
+"""Tables and highlighted text, shown in a notebook."""
 
-import inspect
-import textwrap
 from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
-from IPython.display import Markdown, display
+from IPython.display import display
 
 from course_lib.notebooks.notices import as_html
-
-
-def show_source(thing: Any) -> None:
-    """The library's own code for a function, method or class, as it is now."""
-    display(Markdown(f"```python\n{textwrap.dedent(inspect.getsource(thing))}```"))
 
 
 def format_cell(value: Any, digits: int) -> str:

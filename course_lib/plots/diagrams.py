@@ -25,62 +25,6 @@ HERE: dict[str, Any] = {"color": "white", "weight": "bold", "bbox": {"fc": RED, 
 FRAME: dict[str, Any] = {"fill": False, "ec": GREY, "ls": "--"}
 
 
-def attention() -> None:
-    alt = (
-        "The tokens X are projected to queries, keys and values. Queries and keys give scores, a "
-        "softmax turns those into weights, and the weights average the values."
-    )
-    with figure(alt, size=(7, 4)) as ax:
-        canvas(ax, 9, 5.5, "One head of self-attention")
-        box(ax, (4.5, 0), ("tokens $X$", None))
-        for x, label in (
-            (1.5, "queries $Q = XW_Q$"),
-            (4.5, "keys $K = XW_K$"),
-            (7.5, "values $V = XW_V$"),
-        ):
-            box(ax, (x, 1), (label, BLUE))
-            arrow(ax, (4.5, HALF_HEIGHT), (x, 1 - HALF_HEIGHT))
-        column(
-            ax,
-            3,
-            [
-                (r"scores $QK^\top / \sqrt{d_h}$", ORANGE),
-                ("weights $A$: softmax of each row", ORANGE),
-            ],
-            2,
-            4,
-        )
-        for x in (1.5, 4.5):
-            arrow(ax, (x, 1 + HALF_HEIGHT), (x, 2 - HALF_HEIGHT))
-        column(
-            ax,
-            5.25,
-            [("weighted sums $Z = AV$", GREEN), ("one new vector for each token", None)],
-            4,
-            5.6,
-        )
-        arrow(ax, (3, 3 + HALF_HEIGHT), (3, 4 - HALF_HEIGHT))
-        arrow(ax, (7.5, 1 + HALF_HEIGHT), (7.5, 4 - HALF_HEIGHT))
-
-
-def heads() -> None:
-    alt = (
-        "The tokens are projected to queries, keys and values, which are cut into heads. Each head "
-        "attends on its own. The results are concatenated and pass a last linear layer."
-    )
-    with figure(alt, size=(7.5, 4)) as ax:
-        canvas(ax, 10, 5.5, "Multi-head attention, with h = 3")
-        column(ax, 3.4, [("tokens $X$", None), ("$W_Q$, $W_K$, $W_V$", BLUE)], width=6.2)
-        for number, x in enumerate((1.3, 3.4, 5.5), start=1):
-            box(ax, (x, 2), (f"head {number}: attend", ORANGE), 2)
-            for low in (1, 2):
-                arrow(ax, (x, low + HALF_HEIGHT), (x, low + 1 - HALF_HEIGHT))
-        column(ax, 3.4, [("concatenate", GREEN), ("$W_O$", BLUE), ("output", None)], 3, 6.2)
-        shapes = ["$(B, L, d)$", "three of $(B, L, d)$", "cut into $(B, h, L, d_h)$"]
-        for y, shape in enumerate([*shapes, "$(B, L, d)$", "$(B, L, d)$"]):
-            ax.text(7, y, shape, va="center", color=GREY)
-
-
 def paper_block(ax: Axes, x: float, layers: Sequence[Step], side: int) -> None:
     """Sublayers from height 3 up, each with a residual connection into its "Add & Norm"."""
     for index in range(len(layers)):

@@ -52,23 +52,3 @@ def column(
         box(ax, (x, bottom + index), step, width)
     for low, high in pairwise(range(len(steps))):
         arrow(ax, (x, bottom + low + HALF_HEIGHT), (x, bottom + high - HALF_HEIGHT))
-
-
-def repeated(ax: Axes, x: float, first: int, last: int, label: str, width: float = 3.0) -> None:
-    """A dashed frame around the steps that form one block."""
-    corner, height = (x - width / 2, first - 0.43), last - first + 0.86
-    ax.add_patch(
-        FancyBboxPatch(
-            corner, width, height, "round,pad=0,rounding_size=0.1", fill=False, ec=GREY, ls="--"
-        )
-    )
-    side = -1 if x < sum(ax.get_xlim()) / 2 else 1
-    ax.text(
-        x + side * (width / 2 + 0.2),
-        (first + last) / 2,
-        label,
-        rotation=90,
-        ha="center",
-        va="center",
-        color=GREY,
-    )

@@ -1,11 +1,11 @@
-"""Drawings of BERT with its heads, and of the forecasters."""
+"""Drawings of BERT with its heads."""
 
 from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
 
-from course_lib.plots.drawing import HALF_HEIGHT, Step, arrow, box, canvas, column
-from course_lib.plots.style import BLUE, GREEN, GREY, ORANGE, PINK, figure
+from course_lib.plots.drawing import HALF_HEIGHT, arrow, box, canvas, column
+from course_lib.plots.style import GREEN, GREY, ORANGE, figure
 
 Head = tuple[str, str]  # what is applied to a token's vector, and what comes out
 TASKS: dict[str, tuple[str, Mapping[int, Head]]] = {
@@ -54,33 +54,3 @@ def bert_tasks(names: Sequence[str]) -> None:
     with figure(alt, rows=len(names), size=(6.5, 2.4 * len(names))) as axes:
         for ax, name in zip(axes if len(names) > 1 else [axes], names, strict=True):
             bert_with_heads(ax, name.capitalize(), *TASKS[name])
-
-
-def forecasters() -> None:
-    alt = (
-        "Left: every time step is a token, and a decoder turns zeros into the forecast. Right: one "
-        "channel is standardised, cut into patches, encoded, and mapped linearly to the forecast."
-    )
-    designs: dict[str, list[Step]] = {
-        "A token is a time step": [
-            ("96 steps of all channels", None),
-            ("embed each step, add positions", PINK),
-            ("encoder blocks", ORANGE),
-            ("decoder, on zeros for the future", ORANGE),
-            ("linear, on each step", GREEN),
-            ("forecast of all channels", None),
-        ],
-        "PatchTST: a token is a patch": [
-            ("336 steps of one channel", None),
-            ("standardise it (RevIN)", BLUE),
-            ("embed 42 patches, add positions", PINK),
-            ("encoder blocks", ORANGE),
-            ("flatten, linear", GREEN),
-            ("undo the standardisation", BLUE),
-            ("forecast of that channel", None),
-        ],
-    }
-    with figure(alt, columns=2, size=(8, 4.2)) as axes:
-        for ax, (title, steps) in zip(axes, designs.items(), strict=True):
-            canvas(ax, 5, 6.5, title)
-            column(ax, 2.5, steps, width=4.2)

@@ -1,52 +1,18 @@
-"""Extractive question answering (lecture 12): windows, spans, a baseline and SQuAD's metrics."""
+"""Extractive question answering (lecture 12): the best span, a baseline and SQuAD's metrics."""
 
 import math
 import re
 import string
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from course_lib.datasets.questions import Question
-from course_lib.training.finetuning import Example, predict
 
-LONGEST_QUESTION = 64  # subword tokens
 OVERLAP_WORDS = 4  # the longest answer of the baseline
-
-
-@dataclass(frozen=True)
-class Window:
-    """`[CLS] question [SEP] a part of the passage [SEP]`."""
-
-    example: Example  # its target is [0, 0], the [CLS] token, unless the whole answer is inside
-    first: int  # the position of the first token of the passage
-    offsets: list[tuple[int, int]]  # for each token of the passage, its character offsets
-
-
-def windows(tokenizer: Any, question: Question, size: int, step: int) -> list[Window]:
-    """Windows of `size` tokens of the passage, with a stride of `step`."""
-    if not 0 < step <= size:
-        raise ValueError(f"A step of {step} does not cover a passage with windows of {size}.")
-    asked = tokenizer(question.text, truncation=True, max_length=LONGEST_QUESTION)["input_ids"]
-    passage = tokenizer(question.passage, add_special_tokens=False, return_offsets_mapping=True)
-    ids, offsets = passage["input_ids"], passage["offset_mapping"]
-    if not ids:
-        raise ValueError("The passage is empty, so it holds no answer.")
-    begin, end = question.span
-    answer = [i for i, (left, right) in enumerate(offsets) if left < end and right > begin]
-    found = []
-    for start in range(0, max(len(ids) - size, 0) + step, step):
-        part = [*ids[start : start + size], tokenizer.sep_token_id]
-        inside = answer and start <= answer[0] and answer[-1] < start + size
-        target = [len(asked) + i - start for i in (answer[0], answer[-1])] if inside else [0, 0]
-        example = Example(asked + part, [0] * len(asked) + [1] * len(part), target)
-        found.append(Window(example, len(asked), offsets[start : start + size]))
-    return found
 
 
 def best_span(start: Tensor, end: Tensor, longest: int = 15) -> tuple[float, int, int]:
@@ -55,21 +21,6 @@ def best_span(start: Tensor, end: Tensor, longest: int = 15) -> tuple[float, int
     valid = torch.ones_like(scores, dtype=torch.bool).triu().tril(longest - 1)
     i, j = divmod(int(scores.masked_fill(~valid, -math.inf).argmax()), len(end))
     return float(scores[i, j]), i, j
-
-
-def find_answers(
-    model: nn.Module, tokenizer: Any, questions: Sequence[Question], size: int, step: int
-) -> list[tuple[int, int]]:
-    """For each question, the characters of its passage that make the best span of any window."""
-    cut = [windows(tokenizer, question, size, step) for question in questions]
-    logits = iter(predict(model, [window.example for group in cut for window in group]))
-
-    def best_in(window: Window) -> tuple[float, int, int]:
-        passage = next(logits)[window.first : window.first + len(window.offsets)]
-        score, i, j = best_span(*passage.T)
-        return score, window.offsets[i][0], window.offsets[j][1]
-
-    return [max(map(best_in, group))[1:] for group in cut]
 
 
 def overlap_answer(question: Question) -> tuple[int, int]:

@@ -84,26 +84,10 @@ def forward(model: nn.Module, batch: Batch, **options: Any) -> Any:
     return model(batch[0], segments=batch[1], padding=real_tokens(batch), **options)
 
 
-def run(model: nn.Module, ids: Tensor, segments: Tensor, **options: Any) -> Any:
-    return forward(model, (ids, segments), **options)
-
-
 def class_loss(model: nn.Module, batch: Batch) -> Tensor:
     """Cross-entropy, for sequence classification and for token classification."""
     *_, labels = batch
     return F.cross_entropy(forward(model, batch).flatten(0, -2), labels.flatten())
-
-
-def score_loss(model: nn.Module, batch: Batch) -> Tensor:
-    *_, scores = batch
-    return F.mse_loss(forward(model, batch)[:, 0].float(), scores.float())
-
-
-def span_loss(model: nn.Module, batch: Batch) -> Tensor:
-    """Two softmaxes over the *positions*, one for the start and one for the end, averaged."""
-    *_, spans = batch
-    logits = forward(model, batch).masked_fill(~real_tokens(batch)[..., None], -torch.inf)
-    return F.cross_entropy(logits, spans)  # the classes are dimension 1: the positions
 
 
 def count_targets(batch: Batch) -> int:
@@ -149,16 +133,6 @@ def map_batches(
         batch = move(inputs_of([examples[row] for row in rows]), device_of(model))
         results.update(zip(rows, compute(model.eval(), batch).cpu(), strict=True))
     return [results[row] for row in range(len(examples))]
-
-
-def apply(
-    model: nn.Module,
-    examples: Sequence[Example],
-    compute: Callable[[nn.Module, Tensor, Tensor], Tensor],
-    batch_size: int,
-) -> list[Tensor]:
-    """`map_batches` for a function of the model, the token ids and the segment ids."""
-    return map_batches(model, examples, lambda model, batch: compute(model, *batch), batch_size)
 
 
 def predict(model: nn.Module, examples: Sequence[Example], batch_size: int = 16) -> Tensor:

@@ -1,6 +1,5 @@
 """BERT's pre-training (lecture 10): masked language modelling and next-sentence prediction."""
 
-import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -15,8 +14,6 @@ from course_lib.training.batches import IGNORE, Batch, padding_of
 from course_lib.training.engine.batches import PaddedBatch, device_of, move
 from course_lib.training.finetuning import Example
 
-IS_NEXT, NOT_NEXT = 0, 1
-
 
 def smaller_tokenizer(tokenizer: Any, sentences: Sequence[str], size: int) -> Any:
     """The same tokenizer with only the tokens that these sentences use most, and all letters."""
@@ -25,21 +22,6 @@ def smaller_tokenizer(tokenizer: Any, sentences: Sequence[str], size: int) -> An
     letters = [prefix + letter for prefix in ("", "##") for letter in "abcdefghijklmnopqrstuvwxyz"]
     tokens = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *common])
     return type(tokenizer)(vocab={token: i for i, token in enumerate(islice(tokens, size))})
-
-
-def sentence_pairs(documents: Sequence[Sequence[str]], seed: int) -> list[tuple[str, str, int]]:
-    """Each sentence with the one after it or, half of the time, with one from another document."""
-    if len(documents) < 2:
-        raise ValueError("Next-sentence pairs need at least two documents.")
-    rng, pairs = random.Random(seed), []
-    for number, document in enumerate(documents):
-        for first, second in zip(document, document[1:], strict=False):
-            if rng.random() < 0.5:
-                pairs.append((first, second, IS_NEXT))
-            else:
-                other = documents[(number + rng.randrange(1, len(documents))) % len(documents)]
-                pairs.append((first, rng.choice(other), NOT_NEXT))
-    return pairs
 
 
 def mask_tokens(ids: Tensor, tokenizer: Any, generator: torch.Generator) -> tuple[Tensor, Tensor]:

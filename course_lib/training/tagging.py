@@ -1,6 +1,5 @@
 """Token classification: word labels for a model that reads subword tokens (lecture 12)."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import fmean
@@ -33,18 +32,6 @@ def tag(model: nn.Module, examples: Sequence[Example]) -> list[list[int]]:
     """One tag for each word of each example."""
     best = predict(model, examples, batch_size=64).argmax(dim=-1)
     return [row[first_subwords(e)].tolist() for row, e in zip(best, examples, strict=True)]
-
-
-def most_frequent_tags(train: Sequence[Sentence], sentences: Sequence[Sentence]) -> list[list[int]]:
-    """The baseline: a word's most frequent tag or, for a new word, that of words seen once."""
-    counts: dict[str, Counter[int]] = defaultdict(Counter)
-    for sentence in train:
-        for word, label in zip(sentence.words, sentence.tags, strict=True):
-            counts[word.lower()][label] += 1
-    usual = {word: seen.most_common(1)[0][0] for word, seen in counts.items()}
-    rare = [usual[word] for word in usual if counts[word].total() == 1] or list(usual.values())
-    default = Counter(rare).most_common(1)[0][0]
-    return [[usual.get(word.lower(), default) for word in s.words] for s in sentences]
 
 
 def accuracy(predicted: Sequence[Sequence[int]], sentences: Sequence[Sentence]) -> float:

@@ -7,6 +7,7 @@ import transformers as hf
 from course_lib import load_pretrained, save_model
 from course_lib.errors import CourseError
 from course_lib.training import finetuning, pretraining
+from course_lib.training.engine.batches import PaddedBatch
 from tests.helpers import OneDevice, close, randomise
 
 CONFIG = {
@@ -20,9 +21,19 @@ REAL = torch.arange(7) < torch.tensor([[7], [5], [4]])
 IDS, SEGMENTS = torch.arange(1, 22).view(3, 7) * REAL, (torch.arange(7) > 2) * REAL.long()
 TAGS = (IDS % 3).masked_fill(IDS % 2 == 0, -100)
 CLASSES, SCORES = torch.tensor([2, 0, 1]), torch.tensor([0.5, 4.0, 2.5])
+
+
+def run(model, ids, segments):
+    return model(ids, segments=segments, padding=REAL.to(ids.device))
+
+
+def score_loss(model, batch):
+    return torch.nn.functional.mse_loss(run(model, *batch[:2])[:, 0], batch[2])
+
+
 TASKS = {
     "classes": (hf.BertForSequenceClassification, 3, finetuning.class_loss, {"labels": CLASSES}),
-    "score": (hf.BertForSequenceClassification, 1, finetuning.score_loss, {"labels": SCORES}),
+    "score": (hf.BertForSequenceClassification, 1, score_loss, {"labels": SCORES}),
     "tags": (hf.BertForTokenClassification, 3, finetuning.class_loss, {"labels": TAGS}),
     "pre-training": (
         hf.BertForPreTraining,
@@ -44,25 +55,20 @@ def test_a_head_gives_the_same_outputs_and_loss_and_can_be_saved(task, tmp_path)
     kind, outputs, loss, targets = TASKS[task]
     ours, theirs = both(kind, outputs, tmp_path / "theirs")
     expected = theirs(IDS, REAL.long(), SEGMENTS, **targets)
-    close(loss(ours, (IDS, SEGMENTS, *targets.values())), expected.loss)
+    close(loss(ours, PaddedBatch((IDS, SEGMENTS, *targets.values()), {0: REAL})), expected.loss)
     save_model(ours, tmp_path / "ours")
-    output = finetuning.run(load_pretrained(tmp_path / "ours"), IDS, SEGMENTS)
+    output = run(load_pretrained(tmp_path / "ours"), IDS, SEGMENTS)
     close(output, expected[1:3] if task == "pre-training" else expected.logits)
     ids, segments = IDS.to("meta"), SEGMENTS.to("meta")
     ours.to("meta")
     with OneDevice():
-        finetuning.run(ours, ids, segments)[0].sum().backward()
+        run(ours, ids, segments)[0].sum().backward()
 
 
-def test_the_answer_head_agrees_and_its_loss_ignores_padding(tmp_path):
+def test_the_answer_head_agrees(tmp_path):
     ours, theirs = both(hf.BertForQuestionAnswering, 2, tmp_path)
     expected = theirs(IDS, REAL.long(), SEGMENTS)
-    close(finetuning.run(ours, IDS, SEGMENTS).unbind(-1), expected[:2])
-    ids, segments, span = IDS[2:], SEGMENTS[2:], torch.tensor([[1, 3]])
-    unpadded = theirs(
-        ids[:, :4], None, segments[:, :4], start_positions=span[:, 0], end_positions=span[:, 1]
-    )
-    close(finetuning.span_loss(ours, (ids, segments, span)), unpadded.loss)
+    close(run(ours, IDS, SEGMENTS).unbind(-1), expected[:2])
 
 
 def test_a_head_is_neither_dropped_nor_invented_silently(tmp_path):

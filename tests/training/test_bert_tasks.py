@@ -6,7 +6,7 @@ import transformers as hf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from course_lib.datasets import posts, questions, treebank
+from course_lib.datasets import posts, treebank
 from course_lib.datasets.questions import Question
 from course_lib.models import Bert, BertForSequenceClassification, BertForTokenClassification
 from course_lib.training import Recipe, answering, finetuning, pretraining, tagging
@@ -38,13 +38,6 @@ def test_masking_has_the_rates_of_transformers_collator():
     ours = pretraining.mask_tokens(ids, TOKENIZER, torch.Generator().manual_seed(0))
     theirs = hf.DataCollatorForLanguageModeling(TOKENIZER).torch_mask_tokens(ids.clone())
     close(rates(*ours), rates(*theirs), 0.008)
-
-
-def test_a_pair_is_adjacent_or_from_two_documents():
-    documents = [[(d, s) for s in range(100)] for d in range(5)]
-    pairs = pretraining.sentence_pairs(documents, 0)
-    assert all(b == (a[0], a[1] + 1) if label == 0 else b[0] != a[0] for a, b, label in pairs)
-    assert 0.4 < sum(label for *_, label in pairs) / len(pairs) < 0.6
 
 
 def test_outputs_depend_on_neither_batch_size_nor_order():
@@ -128,30 +121,6 @@ def test_the_best_span_is_that_of_a_search(length, longest, seed):
     assert answering.best_span(start, end, longest)[1:] == max(
         spans, key=lambda s: start[s[0]] + end[s[1]]
     )
-
-
-@given(index=st.integers(0, 99), size=st.integers(16, 300))
-def test_windows_cover_the_passage_and_lead_back_to_the_answer(index, size):
-    question = questions.inventories().test[index]
-    cut = answering.windows(TOKENIZER, question, size, size // 2)
-    assert cut[-1].offsets[-1][1] == len(question.passage)
-    found = {
-        (w.offsets[w.example.target[0] - w.first][0], w.offsets[w.example.target[1] - w.first][1])
-        for w in cut
-        if w.example.target != [0, 0]
-    }
-    assert found == {question.span}
-
-
-def test_an_answer_comes_from_the_passage_in_whichever_window():
-    class FindsZ(torch.nn.Module):
-        def forward(self, ids, **_):
-            return (ids == PIECES.index("z")).float()[..., None].expand(-1, -1, 2)
-
-    asked = [Question("z z?", "the " * 30 + "Z is in."), Question("a?", "z the")]
-    assert answering.find_answers(FindsZ(), TOKENIZER, asked, 8, 4) == [(120, 121), (0, 1)]
-    with pytest.raises(ValueError, match="passage is empty"):
-        answering.find_answers(FindsZ(), TOKENIZER, [Question("a?", " ")], 8, 4)
 
 
 def test_squad_metrics_by_hand():

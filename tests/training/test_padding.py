@@ -42,19 +42,14 @@ def test_predictions_and_features():
 
 def test_a_plain_tuple_keeps_its_first_token():
     bert, ids = randomise(models.Bert(tiny())), torch.tensor([[0, 5, 2, 0, 0]])
-    close(finetuning.run(bert, ids, 0 * ids)[:, :3], bert(ids[:, :3]))
+    close(finetuning.forward(bert, (ids, 0 * ids))[:, :3], bert(ids[:, :3]))
 
 
 @pytest.mark.parametrize("accumulate", [1, 2])
-def test_the_losses_of_classification_and_spans(accumulate):
+def test_the_losses_of_classification(accumulate):
     model = randomise(models.BertForSequenceClassification(models.Bert(tiny()), 2))
     expected, batches = mean_loss(alone(model)), finetuning.batches(EXAMPLES, 3, 0)
     assert first_loss(model, batches, finetuning.class_loss, accumulate) == expected
-
-    model = randomise(models.BertForQuestionAnswering(models.Bert(tiny())))
-    batches = finetuning.batches([Example(e.ids, e.segments, [0, 0]) for e in EXAMPLES], 3, 0)
-    expected = mean_loss(alone(model))
-    assert first_loss(model, batches, finetuning.span_loss, accumulate) == expected
 
     model, examples = randomise(models.TextClassifier(tiny(), 2)), [(ids, 0) for ids in TEXTS]
     expected, batches = mean_loss(alone(model)), classification.batches(examples, 3, 0)

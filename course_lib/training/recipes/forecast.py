@@ -211,11 +211,6 @@ def against_chronos(
     return chosen, errors, table, notes
 
 
-def forecast_table(own: OwnSeries, result: Comparison) -> pandas.DataFrame:
-    times = pandas.Index(own.next_times(result.future.shape[1]), name="time")
-    return pandas.DataFrame(result.future.T.numpy(), times, list(own.series.channels))
-
-
 def run(
     data: str | None,
     profile: str,
