@@ -22,10 +22,10 @@ import psutil
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
+from course_lib.grading.loading import load_homework
 from course_lib.grading.questions.checks import pack
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.key import make_key
-from course_lib.grading.questions.loading import load_homework
 from course_lib.grading.release.handout import make_handout
 from course_lib.notebooks.io import write_notebook
 

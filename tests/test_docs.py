@@ -14,7 +14,7 @@ import pytest
 from course_lib.cli.parser import build_parser
 from course_lib.datasets import images, translation
 from course_lib.files import course_root
-from course_lib.grading.questions.needs import checked
+from course_lib.grading.questions.config import checked
 from course_lib.lecture.checkpoints import random_stand_in
 from course_lib.training.recipes import classify, translate, vit
 
@@ -65,7 +65,9 @@ def readers_files(tmp_path, monkeypatch, course):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page.name != "own-homework.md"],  # grading/test_elsewhere.py has it
+    [
+        page for page in PAGES if page.name != "own-homework.md"
+    ],  # grading/test_own_homework_guide.py has it
     ids=lambda page: page.name,
 )
 def test_the_blocks_of_a_page_run_in_order(page, course, readers_files):

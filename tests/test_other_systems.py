@@ -13,7 +13,7 @@ from course_lib import devices
 from course_lib.errors import CourseError
 from course_lib.files import course_root
 from course_lib.grading.release.stages import colab_address, with_address
-from course_lib.grading.reports.times import FOREVER, readings_of
+from course_lib.grading.store.times import FOREVER, readings_of
 from course_lib.layers.masks import Mask
 from course_lib.layers.multi_head import fused_attention
 from course_lib.notebooks.execution import interpreter_of

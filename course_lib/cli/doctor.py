@@ -113,7 +113,7 @@ def kernel() -> Iterator[Finding]:
 
 
 def isolation() -> Iterator[Finding]:
-    from course_lib.grading.execution.kernels import Sandbox, describe_isolation, isolation_warning
+    from course_lib.grading.execution.sandbox import Sandbox, describe_isolation, isolation_warning
 
     with Sandbox() as sandbox:
         guards = sandbox.guards()

@@ -23,9 +23,9 @@ def new(arguments: Namespace) -> int:
 
 
 def check(arguments: Namespace) -> int:
-    from course_lib.grading.intake.written import unwritten_answers
-    from course_lib.grading.practice import check_notebook
+    from course_lib.grading.intake.written_answers import unwritten_answers
     from course_lib.grading.reports.exports import describe
+    from course_lib.grading.self_check import check_notebook
     from course_lib.notebooks.io import read_notebook
 
     result, keys = check_notebook(arguments.notebook)
@@ -45,7 +45,7 @@ def check(arguments: Namespace) -> int:
 def homework_to_assign(arguments: Namespace) -> list[Any]:
     """With no names, all that can be had, unless this is a release of lectures."""
     from course_lib.grading.execution.resources import fetch
-    from course_lib.grading.questions.loading import homework_folders, load_homework
+    from course_lib.grading.loading import homework_folders, load_homework
 
     if arguments.homework or (arguments.lectures and not arguments.gradescope):
         return [load_homework(name) for name in arguments.homework]
@@ -66,7 +66,7 @@ def homework_to_assign(arguments: Namespace) -> list[Any]:
 
 def assign(arguments: Namespace) -> int:
     from course_lib.files import write_atomically
-    from course_lib.grading.plain_grader import warnings_about
+    from course_lib.grading.grade import warnings_about
     from course_lib.grading.release import repository, stages
     from course_lib.grading.release.autograder import autograder_zip
 
@@ -93,8 +93,8 @@ def assign(arguments: Namespace) -> int:
 
 
 def policy_of(arguments: Namespace) -> Any:
-    from course_lib.grading.reports.settings import Policy
-    from course_lib.grading.reports.times import parse_time
+    from course_lib.grading.store.settings import Policy
+    from course_lib.grading.store.times import parse_time
 
     try:
         due = parse_time(arguments.due) if arguments.due else None
@@ -109,9 +109,9 @@ def policy_of(arguments: Namespace) -> Any:
 
 
 def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str]) -> int:
-    from course_lib.grading.flags import Cause
-    from course_lib.grading.reports import settings
-    from course_lib.grading.reports.folder import write_reports
+    from course_lib.grading.reports.writing import write_reports
+    from course_lib.grading.result import Cause
+    from course_lib.grading.store import settings
 
     rows, more = write_reports(
         homework, records, arguments.out, policy_of(arguments), forget=arguments.forget
@@ -128,7 +128,7 @@ def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str
 
 
 def grade(arguments: Namespace) -> int:
-    from course_lib.grading.execution.servers import started_early
+    from course_lib.grading.execution.server_start import started_early
 
     is_one_notebook = arguments.submissions.suffix == ".ipynb"
     with started_early(1 if is_one_notebook else min(arguments.jobs, 2)) as started:
@@ -136,10 +136,10 @@ def grade(arguments: Namespace) -> int:
 
 
 def grade_with(started: list[Any], arguments: Namespace) -> int:
-    from course_lib.grading.classwork import grade_class
     from course_lib.grading.execution.resources import limits_of
-    from course_lib.grading.questions.loading import load_homework
-    from course_lib.grading.reports.folder import check_inputs
+    from course_lib.grading.grade_class import grade_class
+    from course_lib.grading.loading import load_homework
+    from course_lib.grading.reports.writing import check_inputs
 
     homework = load_homework(arguments.homework)
     check_inputs(homework, arguments.out, policy_of(arguments), forget=arguments.forget)
@@ -162,9 +162,10 @@ def grade_with(started: list[Any], arguments: Namespace) -> int:
 
 
 def merge(arguments: Namespace) -> int:
-    from course_lib.grading.questions.loading import load_homework
-    from course_lib.grading.reports import shards, sheets
-    from course_lib.grading.reports.folder import check_inputs
+    from course_lib.grading.loading import load_homework
+    from course_lib.grading.manual import sheets
+    from course_lib.grading.reports.writing import check_inputs
+    from course_lib.grading.store import shards
 
     homework = load_homework(arguments.homework)
     check_inputs(homework, arguments.out, policy_of(arguments), forget=arguments.forget)
@@ -186,8 +187,9 @@ def mark(arguments: Namespace) -> int:
     import asyncio
     import webbrowser
 
-    from course_lib.grading.page.desk import Desk
-    from course_lib.grading.page.server import serve
+    from course_lib.grading.manual.server import serve
+    from course_lib.grading.manual.session import Desk
+    from course_lib.grading.reports.writing import update_reports
 
     def announce(address: str) -> None:
         address += "&names=hidden" * arguments.hide_names
@@ -197,17 +199,17 @@ def mark(arguments: Namespace) -> int:
 
     desk = Desk(arguments.folder)
     with suppress(KeyboardInterrupt):
-        asyncio.run(serve(desk, arguments.port, announce))
+        asyncio.run(serve(desk, arguments.port, announce, update_reports))
     if desk.has_changes:
-        for warning in desk.update_reports():
+        for warning in update_reports(arguments.folder):
             print(warning, file=sys.stderr)
         print(f"updated {arguments.folder / 'gradebook.csv'} and the files beside it")
     return 0
 
 
 def totals(arguments: Namespace) -> int:
-    from course_lib.grading.reports.history import replace_sheet
     from course_lib.grading.reports.totals import totals as gradebook_of
+    from course_lib.grading.store.history import replace_sheet
 
     if arguments.out.resolve().parent in map(Path.resolve, arguments.folders):
         raise CourseError(f"{arguments.out} is inside a results folder: choose another --out.")

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from course_lib.grading.questions.checks import Checks
     from course_lib.grading.questions.question import Manual, Mistake, Question
-    from course_lib.grading.questions.values_asked import choice, number
+    from course_lib.grading.questions.value_questions import choice, number
 
 __all__ = ["Checks", "Manual", "Mistake", "Question", "choice", "number"]
-MODULES = {"Checks": "checks", "choice": "values_asked", "number": "values_asked"}
+MODULES = {"Checks": "checks", "choice": "value_questions", "number": "value_questions"}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,16 +11,14 @@ from typing import Any
 
 from course_lib.errors import CourseError
 from course_lib.files import PACKAGE, write_atomically
-from course_lib.grading.execution.kernels import Sandbox
-from course_lib.grading.execution.marking import Result
 from course_lib.grading.execution.resources import fetch, limits_of
-from course_lib.grading.flags import Cause, Flag
+from course_lib.grading.execution.sandbox import Sandbox
+from course_lib.grading.grade import grader_for
 from course_lib.grading.intake.files import files_in_folder
 from course_lib.grading.intake.submissions import Submission
-from course_lib.grading.plain_grader import grader_for
+from course_lib.grading.loading import load_homework
 from course_lib.grading.questions.homework import Homework
-from course_lib.grading.questions.loading import load_homework
-from course_lib.grading.reports.exports import reasons
+from course_lib.grading.result import Cause, Flag, Result, reasons
 
 MEMORY_MB, SECONDS = 250, 480  # its default machine has half a CPU, 768 MB and 10 minutes
 STUDENT = "nobody"  # the account that runs student code

@@ -8,7 +8,8 @@ import pytest
 from safetensors.torch import load_file
 
 from course_lib import classify, load_pretrained
-from course_lib.grading.page.desk import Desk
+from course_lib.grading.manual.session import Desk
+from course_lib.grading.reports.writing import update_reports
 from tests.compatibility import runs
 from tests.grading.toy import rows_of, scores_in
 from tests.helpers import close
@@ -118,7 +119,7 @@ def test_a_results_folder_is_marked_and_totalled_without_grading_again(stored, c
     assert {row["student"]: row["hw1_attention"] for row in rows_of("term.csv")} == before[2]
     desk = Desk(stored / "marks")
     assert len(desk.overview("shortcut", names=True)["students"]) == len(before[0]) == 2
-    desk.update_reports()
+    update_reports(desk.out)
     assert marks_in(stored / "marks") == before
 
 

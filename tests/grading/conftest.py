@@ -3,12 +3,12 @@ import json
 import pytest
 
 from course_lib.files import write_atomically
-from course_lib.grading.execution.kernels import Sandbox
 from course_lib.grading.execution.limits import Limits
-from course_lib.grading.grader import Grader
+from course_lib.grading.execution.sandbox import Sandbox
+from course_lib.grading.grade import Grader
 from course_lib.grading.intake.files import files_in_folder
 from course_lib.grading.intake.submissions import Submission
-from course_lib.grading.questions.loading import load_homework
+from course_lib.grading.loading import load_homework
 from tests.grading.toy import QUESTIONS, write_toy
 
 LIMITS = Limits(cell_seconds=3, memory_mb=300, disk_mb=20)

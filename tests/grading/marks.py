@@ -2,11 +2,10 @@
 
 import csv
 
-from course_lib.grading.execution.marking import Result
 from course_lib.grading.intake.submissions import on_platform
-from course_lib.grading.questions.judge import Mark
-from course_lib.grading.reports import records
-from course_lib.grading.reports.folder import Policy, check_inputs, write_reports
+from course_lib.grading.reports.writing import Policy, check_inputs, write_reports
+from course_lib.grading.result import Mark, Result
+from course_lib.grading.store import records
 
 
 def hand_in(out, name, double=2, flags=(), homework="toy", shown=None, measures=None, **fields):

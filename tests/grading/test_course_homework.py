@@ -6,9 +6,9 @@ import re
 import pytest
 
 from course_lib.files import course_root
+from course_lib.grading.loading import homework_folders, load_homework
 from course_lib.grading.questions.checks import check, unpack
 from course_lib.grading.questions.key import make_key, source_of
-from course_lib.grading.questions.loading import homework_folders, load_homework
 from course_lib.grading.release.handout import make_handout, packed_checks
 from course_lib.grading.release.validation import question_faults
 from course_lib.notebooks.io import read_notebook, write_notebook

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from course_lib.files import course_root, write_atomically
-from course_lib.grading.page.desk import Desk
+from course_lib.grading.manual.session import Desk
+from course_lib.grading.reports.writing import update_reports
 from tests.grading.marks import put
 from tests.grading.test_rosters import CANVAS
 from tests.grading.toy import rows_of, scores_in
@@ -35,5 +36,5 @@ def test_the_example_is_handed_out_graded_and_marked(course, tmp_path):
     for question in ("curves", "explanation"):
         for student in desk.overview(question, names=False)["students"]:
             desk.save(question, student["key"], {"score": "2", "comment": ""}, student)
-    desk.update_reports()
+    update_reports(desk.out)
     assert [row["Topics (501)"] for row in rows_of(out / "upload.csv")][1:4] == ["11", "EX", "5"]

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from course_lib.grading import gradescope
-from course_lib.grading.execution.kernels import Sandbox
+from course_lib.grading.execution.sandbox import Sandbox
 from course_lib.notebooks.io import write_notebook
 from tests.grading.conftest import LIMITS
 from tests.grading.toy import solved

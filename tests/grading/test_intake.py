@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from course_lib.errors import CourseError
 from course_lib.grading.intake import files
-from course_lib.grading.intake.answers import find_program
-from course_lib.grading.intake.choosing import choose
+from course_lib.grading.intake.code_answers import find_program
+from course_lib.grading.intake.selection import choose
 from course_lib.grading.intake.submissions import find_submissions
-from course_lib.grading.intake.written import written_answer
+from course_lib.grading.intake.written_answers import written_answer
 from course_lib.grading.release.handout import make_handout
 from course_lib.notebooks.io import read_notebook
 from tests.grading.toy import solved

@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 from course_lib.files import PACKAGE
-from course_lib.grading.execution import kernels, servers
+from course_lib.grading.execution import sandbox as kernels
+from course_lib.grading.execution import server_start
 from course_lib.notebooks.io import write_notebook
 from tests.grading.conftest import LIMITS
 from tests.grading.toy import scores_in, solved
@@ -140,7 +141,7 @@ def test_files_that_python_must_read_do_not_count_as_guarded():
 
 def test_less_isolation_is_a_warning_or_on_request_a_refusal(toy, course, tmp_path, monkeypatch):
     monkeypatch.setattr(kernels, "CAN_FORK", False)
-    monkeypatch.setattr(servers, "CAN_FORK", False)
+    monkeypatch.setattr(server_start, "CAN_FORK", False)
     write_notebook(solved(toy), tmp_path / "s.ipynb")
     command = ["grade", toy.folder, tmp_path / "s.ipynb", "--out", tmp_path / "out"]
     status, _, error = course(*command, "--require-isolation")

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from course_lib.errors import CourseError
 from course_lib.grading import Checks, Mistake, Question
-from course_lib.grading.questions import values
+from course_lib.grading.questions import serialization
 from course_lib.grading.questions.checks import pack
 from course_lib.grading.questions.forbidden import watch
 from course_lib.grading.questions.judge import judge
@@ -84,7 +84,7 @@ plain = st.recursive(
 
 @given(plain)
 def test_values_survive_the_trip_and_junk_earns_nothing(value):
-    assert values.copy(value) == value
+    assert serialization.copy(value) == value
     for reply in (
         value,
         {"forbidden": [], "outcomes": [value] * 2},
@@ -96,7 +96,7 @@ def test_values_survive_the_trip_and_junk_earns_nothing(value):
 @given(st.binary(max_size=40))
 def test_other_bytes_are_refused(content):
     with pytest.raises(ValueError, match="not an encoded value"):
-        values.decode(content)
+        serialization.decode(content)
 
 
 SDPA = "torch.nn.functional.scaled_dot_product_attention"

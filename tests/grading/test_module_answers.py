@@ -3,9 +3,9 @@
 import pytest
 from torch import nn
 
+from course_lib.grading.loading import load_homework
 from course_lib.grading.questions.judge import judge
 from course_lib.grading.questions.key import make_key
-from course_lib.grading.questions.loading import load_homework
 from course_lib.grading.questions.probe import run_probe
 from course_lib.layers import FeedForward, Mask, MultiHeadAttention
 

@@ -9,13 +9,13 @@ from torch.nn import functional as F
 
 from course_lib.errors import Unavailable
 from course_lib.files import course_root
-from course_lib.grading.execution.kernels import Sandbox
-from course_lib.grading.execution.marking import mark_notebook
 from course_lib.grading.execution.resources import fetch, limits_of
+from course_lib.grading.execution.sandbox import Sandbox
+from course_lib.grading.execution.scoring import mark_notebook
+from course_lib.grading.loading import load_homework
 from course_lib.grading.questions.checks import unpack
 from course_lib.grading.questions.judge import judge
 from course_lib.grading.questions.key import make_key
-from course_lib.grading.questions.loading import load_homework
 from course_lib.grading.questions.probe import run_probe
 from course_lib.grading.release.handout import make_handout, packed_checks
 from course_lib.grading.release.validation import question_faults
@@ -104,7 +104,7 @@ def test_ready_made_attention_is_refused_by_name():
 
 
 def test_a_project_without_its_data_is_skipped_unless_it_is_named(course, tmp_path, monkeypatch):
-    from course_lib.grading.questions import loading
+    from course_lib.grading import loading
 
     folders = [course_root() / "instructor" / n for n in ("hw2_positions", "project1_encoder")]
     monkeypatch.setattr(loading, "homework_folders", lambda: folders)

@@ -4,12 +4,11 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from course_lib.grading.execution.marking import Result
-from course_lib.grading.intake.choosing import handed_in_at
 from course_lib.grading.intake.files import File
+from course_lib.grading.intake.selection import handed_in_at
 from course_lib.grading.intake.submissions import Submission
-from course_lib.grading.questions.judge import Mark
-from course_lib.grading.reports import records
+from course_lib.grading.result import Mark, Result
+from course_lib.grading.store import records
 
 
 def hand_in(out, content, score):

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from course_lib.errors import CourseError
-from course_lib.grading.flags import Cause, Flag
-from course_lib.grading.reports.sheets import key_of
-from course_lib.grading.reports.times import parse_time, readings_of
+from course_lib.grading.manual.sheets import key_of
+from course_lib.grading.result import Cause, Flag
+from course_lib.grading.store.times import parse_time, readings_of
 from course_lib.notebooks.io import write_notebook
 from tests.grading.marks import hand_in, lines_of, put, report, save_lines
 from tests.grading.toy import rows_of, scores_in, solved

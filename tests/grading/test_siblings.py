@@ -5,10 +5,10 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from course_lib.grading.flags import Cause
+from course_lib.grading.loading import homework_folders, load_homework
 from course_lib.grading.questions.forbidden import watch
 from course_lib.grading.questions.key import make_key
-from course_lib.grading.questions.loading import homework_folders, load_homework
+from course_lib.grading.result import Cause
 from course_lib.training.engine.cpu_kernels import drop
 from tests.grading.toy import solved
 

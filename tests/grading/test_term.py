@@ -7,10 +7,10 @@ import zipfile
 
 import pytest
 
+from course_lib.grading.loading import load_homework
 from course_lib.grading.questions.judge import judge
-from course_lib.grading.questions.loading import load_homework
 from course_lib.grading.questions.probe import run_probe
-from course_lib.grading.reports import records
+from course_lib.grading.store import records
 from course_lib.notebooks.io import read_notebook, write_notebook
 from course_lib.notebooks.lectures import all_lectures, find_lecture, unfit_to_commit
 from tests.grading.marks import hand_in, lines_of, put, report

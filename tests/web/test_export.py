@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from course_lib.files import course_root
-from course_lib.grading.questions.loading import homework_folders, load_homework
+from course_lib.grading.loading import homework_folders, load_homework
 from course_lib.grading.questions.markers import split_cell
 from course_lib.notebooks.io import code_cells, read_notebook, write_notebook
 from course_lib.notebooks.lectures import all_lectures

@@ -9,11 +9,11 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from course_lib.grading.intake.shown import Part
-from course_lib.grading.questions.loading import load_homework
+from course_lib.grading.loading import load_homework
+from course_lib.grading.result import Part
 from tests.grading.marks import hand_in, report
-from tests.grading.test_kinds import PIXEL
-from tests.grading.test_results import WITH_CTRL_C
+from tests.grading.test_grade_class import WITH_CTRL_C
+from tests.grading.test_question_kinds import PIXEL
 from tests.grading.toy import rows_of, scores_in, write_toy
 
 RUN = "window.ran = 1"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from course_lib.grading.questions.loading import load_homework
-from course_lib.grading.reports.markup import markdown
+from course_lib.grading.loading import load_homework
+from course_lib.grading.manual.markup import markdown
 from tests.grading.marks import hand_in, put, report
 from tests.grading.toy import write_toy
 

@@ -9,11 +9,10 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from course_lib.grading.execution.running import Run
-from course_lib.grading.flags import Cause, Flag
-from course_lib.grading.intake.answers import Program
+from course_lib.grading.intake.code_answers import Program
 from course_lib.grading.intake.dependencies import Dependencies, Statement, uses
-from course_lib.grading.questions.judge import Mark
 from course_lib.grading.questions.key import Key
+from course_lib.grading.result import Cause, Flag, Mark
 
 OBSTACLES = {
     Cause.NO_PACKAGE: "needs a package or a file of code that is not here",

@@ -27,7 +27,7 @@ from course_lib.grading.execution.limits import FAILURE, MEGABYTE
 PRELOADED = (
     "torch", "ipykernel.kernelapp", "ipykernel.ipkernel", "ipykernel.debugger",
     "ipykernel.comm", "IPython.core.completerlib", "IPython.extensions.storemagic", "pyseccomp",
-    "course_lib.grading.execution.inside", "course_lib.layers", "numpy.random",
+    "course_lib.grading.execution.in_kernel", "course_lib.layers", "numpy.random",
     "numpy.ctypeslib",
 )  # fmt: skip
 KERNEL_OPTIONS = (

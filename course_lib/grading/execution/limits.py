@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from course_lib.grading.flags import Cause
+from course_lib.grading.result import Cause
 
 MEGABYTE = 2**20
 FAILURE = ".failure"  # the file in which a forked kernel says why it did not start

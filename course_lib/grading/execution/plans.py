@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from course_lib.grading.execution.inside import MODULE
-from course_lib.grading.intake.answers import Program
+from course_lib.grading.execution.in_kernel import MODULE
+from course_lib.grading.intake.code_answers import Program
 from course_lib.grading.intake.dependencies import IMPORTS, Dependencies, Statement
 from course_lib.grading.intake.source import DEFINITIONS, statements_in
 from course_lib.grading.questions.key import Key

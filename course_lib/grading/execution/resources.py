@@ -10,8 +10,8 @@ from safetensors import SafetensorError, safe_open
 
 from course_lib.errors import CourseError, Unavailable
 from course_lib.grading.execution.limits import Limits
+from course_lib.grading.questions.config import FILE, Needs
 from course_lib.grading.questions.homework import Homework
-from course_lib.grading.questions.needs import FILE, Needs
 
 REVISION = "0" * 40  # the hub's cache names each copy of a model for a commit
 SHA256 = re.compile("[0-9a-f]{64}")

@@ -11,23 +11,23 @@ from nbformat import NotebookNode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from course_lib.files import write_atomically
-from course_lib.grading.execution.inside import MODULE
-from course_lib.grading.execution.kernels import Sandbox
+from course_lib.grading.execution.in_kernel import MODULE
 from course_lib.grading.execution.limits import MEGABYTE, Budget, Stop
 from course_lib.grading.execution.plans import JOINED, Step, joined
-from course_lib.grading.flags import Cause
-from course_lib.grading.intake.answers import Program
-from course_lib.grading.intake.beside import SideFiles
+from course_lib.grading.execution.sandbox import Sandbox
+from course_lib.grading.intake.code_answers import Program
+from course_lib.grading.intake.extra_files import SideFiles
 from course_lib.grading.intake.source import definitions_in, statements_in
-from course_lib.grading.questions import values
+from course_lib.grading.questions import serialization
+from course_lib.grading.questions.error_causes import GPU
 from course_lib.grading.questions.key import Key
-from course_lib.grading.questions.obstacles import GPU
+from course_lib.grading.result import Cause
 from course_lib.notebooks.execution import KernelDidNotStart
 from course_lib.notebooks.io import new_notebook
 
 MAX_REPLY_BYTES = 20_000_000
 PREAMBLE = (
-    "from course_lib.grading.execution.inside import prepare as _p;"
+    "from course_lib.grading.execution.in_kernel import prepare as _p;"
     " _p(get_ipython(), {folder!r}, {gpu})"
 )
 REQUESTS = WeakIdKeyDictionary()  # by key: they are the same for the whole class
@@ -155,7 +155,7 @@ def lay_out(beside: SideFiles, root: Path, sandbox: Sandbox, writable_up_to: int
 
 def encoded_request(key: Key) -> bytes:
     if (encoded := REQUESTS.get(key)) is None:
-        encoded = REQUESTS[key] = values.encode(key.request())
+        encoded = REQUESTS[key] = serialization.encode(key.request())
     return encoded
 
 
@@ -168,7 +168,7 @@ def write_request(path: Path, key: Key) -> None:
 def read_reply(path: Path) -> Any:
     try:
         usable = path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_REPLY_BYTES
-        return values.decode(path.read_bytes()) if usable else None
+        return serialization.decode(path.read_bytes()) if usable else None
     except (OSError, ValueError):
         return None
 

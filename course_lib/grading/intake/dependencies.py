@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from course_lib.grading.intake.source import DEFINITIONS, statements_in
-from course_lib.grading.questions.obstacles import ANY_NAME
+from course_lib.grading.questions.error_causes import ANY_NAME
 
 SCOPES = (*DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 IMPORTS = (ast.Import, ast.ImportFrom)

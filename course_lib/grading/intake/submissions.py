@@ -5,11 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from enum import StrEnum, auto
 from pathlib import Path, PurePosixPath
 
 from course_lib.errors import CourseError
-from course_lib.grading.intake.beside import files_near
+from course_lib.grading.intake.extra_files import files_near
 from course_lib.grading.intake.files import (
     AUTOSAVES,
     MAX_FILE_BYTES,
@@ -17,13 +16,7 @@ from course_lib.grading.intake.files import (
     files_in_folder,
     files_in_zip,
 )
-
-
-class Platform(StrEnum):
-    MOODLE = auto()
-    ANONYMOUS_CANVAS = auto()
-    CANVAS = auto()
-
+from course_lib.grading.result import Platform
 
 FILE_NAMES = {
     Platform.MOODLE: r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_",

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 
 from nbformat import NotebookNode
 
-from course_lib.grading.flags import Cause, Flag
-from course_lib.grading.intake.answers import Program, find_program, is_marked
-from course_lib.grading.intake.beside import SideFiles
-from course_lib.grading.intake.shown import Part, parts_of, with_figures
+from course_lib.grading.intake.cell_outputs import parts_of, with_figures
+from course_lib.grading.intake.code_answers import Program, find_program, is_marked
+from course_lib.grading.intake.extra_files import SideFiles
 from course_lib.grading.intake.source import as_python, statements_in
-from course_lib.grading.intake.written import find_answer
+from course_lib.grading.intake.written_answers import find_answer
 from course_lib.grading.questions.checks import failed, passed
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.metadata import is_long
+from course_lib.grading.result import Cause, Flag, Part
 from course_lib.notebooks.io import code_cells
 
 MEDDLING = re.compile(r"course_lib\.grading\.\w+|\bsetprofile\b|\bDisableTorchFunction\b")

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from course_lib.errors import CourseError, check_format
-from course_lib.grading.questions import values
-from course_lib.grading.questions.judge import Mark, judge
+from course_lib.grading.questions import serialization
+from course_lib.grading.questions.judge import judge
 from course_lib.grading.questions.key import Key
 from course_lib.grading.questions.probe import run_probe
+from course_lib.grading.result import Mark
 from course_lib.notebooks.notices import Notice
 
 FORMAT = 2
@@ -22,7 +23,7 @@ def pack(keys: Sequence[Key]) -> str:
     # Which functions the reference calls would be a hint.
     left_out = ("allowed_siblings", *(ADDED_IN_2 if version == 1 else ()))
     fields = [{k: v for k, v in vars(key).items() if k not in left_out} for key in keys]
-    content = zlib.compress(values.encode(fields), 9)
+    content = zlib.compress(serialization.encode(fields), 9)
     return f"{version}:{base64.b64encode(content).decode()}"
 
 
@@ -32,7 +33,8 @@ def unpack(packed: str) -> list[Key]:
         check_format(version, FORMAT, "This homework")
     try:
         return [
-            Key(**fields) for fields in values.decode(zlib.decompress(base64.b64decode(content)))
+            Key(**fields)
+            for fields in serialization.decode(zlib.decompress(base64.b64decode(content)))
         ]
     except (ValueError, TypeError, zlib.error) as error:
         raise CourseError(

@@ -10,13 +10,13 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
+from course_lib.grading.questions.config import Needs, working_in
 from course_lib.grading.questions.key import Key, make_key
 from course_lib.grading.questions.markers import CODE_STUB, MARKER, split_cell
 from course_lib.grading.questions.metadata import LONG, LONG_COMMENT, is_by_hand, is_long, nbgrader
-from course_lib.grading.questions.needs import Needs, working_in
 from course_lib.grading.questions.outline import Item, Outline
 from course_lib.grading.questions.question import Question
-from course_lib.grading.questions.statements import print_points, statement_of
+from course_lib.grading.questions.question_text import print_points, statement_of
 
 FORMAT = 1  # of a master, in its metadata under "course"
 

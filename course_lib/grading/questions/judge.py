@@ -1,26 +1,12 @@
 """From a probe's reply to a score, and to the name of the mistake. No student code runs here."""
 
 import math
-from dataclasses import dataclass, field
 from typing import Any
 
 from course_lib.grading.questions.compare import difference
 from course_lib.grading.questions.key import Key
 from course_lib.grading.questions.probe import Outcome
-
-
-@dataclass
-class Mark:
-    name: str
-    points: float
-    status: str  # correct, wrong, unanswered, no reply or forbidden
-    score: float = 0.0
-    faults: list[str] = field(default_factory=list)
-    hints: list[str] = field(default_factory=list)
-    measures: dict[str, float] = field(default_factory=dict)  # by situation, where there are bands
-
-    def measured(self) -> list[str]:
-        return [f"For {when}, the result is {x:.3f}." for when, x in self.measures.items()]
+from course_lib.grading.result import Mark
 
 
 def judge(key: Key, reply: Any, *, hidden: bool = False) -> Mark:

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 
 from course_lib.errors import CourseError
-from course_lib.grading.questions import values
+from course_lib.grading.questions import serialization
 from course_lib.grading.questions.compare import difference
 from course_lib.grading.questions.layer_names import is_about_layers_of
 from course_lib.grading.questions.probe import Outcome, Request, function_from, run_probe
 from course_lib.grading.questions.question import Case, Question
-from course_lib.grading.questions.steps import TooManySteps
+from course_lib.grading.questions.step_limit import TooManySteps
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Key:
             return outcomes
         verdict = function_from(self.verdict)
         assessed = []
-        for outcome, case in zip(outcomes, values.copy(self.cases), strict=True):
+        for outcome, case in zip(outcomes, serialization.copy(self.cases), strict=True):
             if "value" in outcome:
                 try:
                     said = verdict(outcome["value"], **case)
@@ -107,7 +107,7 @@ def make_key(question: Question, secret: str | None = None) -> Key:
         drawn = [
             (situation, dict(case)) for situation, case in question.cases(rng, secret is not None)
         ]
-        cases = values.copy([case for _, case in drawn])
+        cases = serialization.copy([case for _, case in drawn])
     except CourseError:
         raise
     except Exception as error:

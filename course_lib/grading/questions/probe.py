@@ -12,12 +12,12 @@ from typing import Any
 import numpy
 import torch
 
-from course_lib.grading.flags import Cause
-from course_lib.grading.questions import values
+from course_lib.grading.questions import serialization
+from course_lib.grading.questions.error_causes import obstacle
 from course_lib.grading.questions.forbidden import watch
 from course_lib.grading.questions.layer_names import describe_wrong_layers
-from course_lib.grading.questions.obstacles import obstacle
-from course_lib.grading.questions.steps import TooManySteps, at_most
+from course_lib.grading.questions.step_limit import TooManySteps, at_most
+from course_lib.grading.result import Cause
 
 # A request has the question's `name`, `forbidden`, the source of its `probe`, and its `cases`.
 # A reply has `outcomes`, each {"value": ...} or {"error": type, "message": text}, the
@@ -84,7 +84,7 @@ def run_probe(
     request: Request, answer: Any, never_defined: Mapping[str, Cause] | None = None
 ) -> Reply:
     probe = function_from(request["probe"]) if request["probe"] else call_with_values
-    cases = values.copy(request["cases"])  # an answer may write into its arguments
+    cases = serialization.copy(request["cases"])  # an answer may write into its arguments
     siblings: list[str] = []
     obstacles: list[Cause | None] = []
 
@@ -102,7 +102,7 @@ def run_probe(
     outcomes = []
     for outcome in raw:
         try:
-            outcomes.append(values.copy(outcome))
+            outcomes.append(serialization.copy(outcome))
         except Exception as error:
             outcomes.append(describe(error))
     return {

@@ -4,9 +4,9 @@ import io
 import zipfile
 
 from course_lib.grading.execution.resources import fetch
+from course_lib.grading.nbgrader.assignment import PlainAssignment
+from course_lib.grading.questions.config import files_under
 from course_lib.grading.questions.homework import Homework
-from course_lib.grading.questions.needs import files_under
-from course_lib.grading.questions.plain import PlainAssignment
 from course_lib.grading.release.repository import TEMPLATES, library_files
 from course_lib.grading.release.validation import validated_keys
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from course_lib.errors import CourseError
 from course_lib.files import PACKAGE, course_root, write_atomically
 from course_lib.grading.execution.resources import fetch
+from course_lib.grading.nbgrader.assignment import PlainAssignment, released
+from course_lib.grading.questions.config import FILE
 from course_lib.grading.questions.homework import Homework
-from course_lib.grading.questions.needs import FILE
-from course_lib.grading.questions.plain import PlainAssignment, released
 from course_lib.grading.release import stages
 from course_lib.grading.release.handout import make_handout
 from course_lib.grading.release.validation import validated_keys

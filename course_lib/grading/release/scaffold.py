@@ -11,7 +11,7 @@ from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.intake.source import statements_in
 from course_lib.grading.questions.homework import FORMAT
-from course_lib.grading.questions.loading import UNMARKED
+from course_lib.grading.questions.master import UNMARKED
 from course_lib.notebooks.io import KERNELSPEC, code_cells, read_notebook, write_notebook
 from course_lib.notebooks.lectures import find_lecture
 

@@ -9,18 +9,19 @@ from typing import Any
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
-from course_lib.grading.execution.kernels import Sandbox
-from course_lib.grading.execution.marking import mark_notebook
 from course_lib.grading.execution.resources import fetch, limits_of
+from course_lib.grading.execution.sandbox import Sandbox
+from course_lib.grading.execution.scoring import mark_notebook
+from course_lib.grading.questions.config import working_in
 from course_lib.grading.questions.homework import Homework
-from course_lib.grading.questions.judge import Mark, judge
+from course_lib.grading.questions.judge import judge
 from course_lib.grading.questions.key import Key
 from course_lib.grading.questions.markers import split_cell
 from course_lib.grading.questions.metadata import is_by_hand, nbgrader
-from course_lib.grading.questions.needs import working_in
 from course_lib.grading.questions.probe import run_probe
 from course_lib.grading.questions.question import Question
 from course_lib.grading.release.handout import make_handout
+from course_lib.grading.result import Mark
 
 TELLING_LINE = 20  # characters; shorter lines, such as `return output`, give nothing away
 

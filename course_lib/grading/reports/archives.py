@@ -9,9 +9,9 @@ from pathlib import Path
 
 from course_lib.files import write_atomically
 from course_lib.grading.intake.source import as_python
-from course_lib.grading.intake.submissions import Platform
-from course_lib.grading.reports.records import file_stem
-from course_lib.grading.reports.standing import Standing
+from course_lib.grading.result import Platform
+from course_lib.grading.roster.gradebook import Standing
+from course_lib.grading.store.records import file_stem
 
 HEADER = "# Written by `course grade`.\n"
 

@@ -4,16 +4,12 @@ import re
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from course_lib.grading.questions.judge import Mark
 from course_lib.grading.questions.outline import Outline
-from course_lib.grading.reports.standing import Standing
+from course_lib.grading.result import Mark, reasons
+from course_lib.grading.roster.gradebook import Standing
 from course_lib.spreadsheets import as_csv, number
 
 NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-
-
-def reasons(mark: Mark) -> list[str]:
-    return mark.faults + [f"Hint: {hint}" for hint in mark.hints]
 
 
 def describe(mark: Mark) -> list[str]:

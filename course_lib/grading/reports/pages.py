@@ -12,12 +12,12 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from course_lib.grading.manual import markup
 from course_lib.grading.questions.outline import Outline
-from course_lib.grading.reports import markup
-from course_lib.grading.reports.names import comparable
-from course_lib.grading.reports.records import file_stem
-from course_lib.grading.reports.settings import Policy
-from course_lib.grading.reports.standing import Standing
+from course_lib.grading.roster.gradebook import Standing
+from course_lib.grading.roster.names import comparable
+from course_lib.grading.store.records import file_stem
+from course_lib.grading.store.settings import Policy
 from course_lib.notebooks.notices import as_html
 from course_lib.spreadsheets import number
 

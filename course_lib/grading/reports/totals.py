@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from course_lib.errors import CourseError
-from course_lib.grading.intake.submissions import Platform
+from course_lib.grading.manual.final_grades import standings
+from course_lib.grading.manual.inputs import read_inputs
 from course_lib.grading.questions.outline import Outline
-from course_lib.grading.reports import outlines
-from course_lib.grading.reports.folder import read_inputs, standings
-from course_lib.grading.reports.names import comparable, spellings
-from course_lib.grading.reports.records import load_all
-from course_lib.grading.reports.settings import Policy
-from course_lib.grading.reports.standing import Standing
+from course_lib.grading.result import Platform
+from course_lib.grading.roster.gradebook import Standing
+from course_lib.grading.roster.names import comparable, spellings
+from course_lib.grading.store import outlines
+from course_lib.grading.store.records import load_all
+from course_lib.grading.store.settings import Policy
 from course_lib.spreadsheets import as_csv, number
 
 

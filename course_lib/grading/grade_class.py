@@ -1,0 +1,117 @@
+"""Grading a class. Each result is saved at once, and is reused until its inputs change."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from course_lib.errors import CourseError
+from course_lib.grading.execution.limits import Limits
+from course_lib.grading.execution.resources import fetch, limits_of
+from course_lib.grading.execution.sandbox import Sandbox, isolation_warning
+from course_lib.grading.execution.server_start import Started
+from course_lib.grading.grade import Grader, grader_for
+from course_lib.grading.intake.selection import handed_in_at
+from course_lib.grading.intake.submissions import Submission, find_submissions
+from course_lib.grading.questions.homework import Homework
+from course_lib.grading.result import Record
+from course_lib.grading.store import records, shards
+from course_lib.notebooks.io import code_cells
+from course_lib.progress import progress
+
+
+@dataclass
+class Outcome:
+    records: dict[str, Record]  # of everybody in the results folder
+    ran: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+def grade_class(
+    homework: Homework,
+    source: Path,
+    out: Path,
+    *,
+    jobs: int = 1,
+    limits: Limits | None = None,
+    require_isolation: bool = False,
+    regrade: bool = False,
+    shard: tuple[int, int] | None = None,
+    started: list[Started] | None = None,
+) -> Outcome:
+    if shard and os.environ.get("CI") and not os.environ.get("COURSE_SECRET"):
+        raise CourseError("Each shard would make up a secret of its own: set COURSE_SECRET.")
+    earlier = records.load_all(out, homework.name)
+    resources = fetch(homework.needs, homework.folder)
+    limits = limits or limits_of(homework)
+    with ExitStack() as opened:
+        everybody = find_submissions(source, homework.name, opened, out)
+        mine = everybody[shard[0] - 1 :: shard[1]] if shard else everybody
+        code = "\n".join(cell.source for cell in code_cells(homework.master))
+        private = (homework.folder, source, out)
+        sandboxes = [
+            opened.enter_context(
+                Sandbox(
+                    limits,
+                    private,
+                    optimizers="optim" in code,
+                    resources=resources,
+                    code=code,
+                    started=started.pop() if started else None,
+                )
+            )
+            for _ in range(max(1, min(jobs, len(mine))))
+        ]
+        grader = grader_for(homework, sandboxes, {} if regrade else earlier)
+        warning = isolation_warning(grader.guards)
+        if warning and require_isolation:
+            raise CourseError(
+                f"{warning} Nothing was graded: use Linux 6.2 or newer, with libseccomp, and keep"
+                " your files outside Python's own folders."
+            )
+        out.mkdir(parents=True, exist_ok=True)
+        superseded = grade_each(mine, grader, sandboxes, earlier, out)
+
+    students = [each.student for each in everybody]
+    if shard:
+        shards.write_manifest(out, shard, grader.conditions, students)
+    results = records.load_all(out, homework.name)
+    for student in results.keys() - set(students) | superseded:
+        records.note_as_kept(results[student], grader.conditions)
+    return Outcome(results, len(grader.ran), grader.warnings + ([warning] if warning else []))
+
+
+def grade_each(
+    submissions: Sequence[Submission],
+    grader: Grader,
+    sandboxes: Sequence[Sandbox],
+    earlier: dict[str, Record],
+    out: Path,
+) -> set[str]:
+    """Returns the students who were left alone, because their result is for later work."""
+    superseded: set[str] = set()
+
+    def grade_and_save(submission: Submission) -> None:
+        old = earlier.get(submission.student)
+        if old and records.is_newer(old, submission.upload, handed_in_at(submission)):
+            superseded.add(submission.student)
+            return
+        record = grader.grade(submission)
+        cut_short = any(sandbox.interrupted for sandbox in sandboxes)  # which is not a crash
+        if not cut_short:
+            records.replace_with(record, old, out)
+
+    pool = ThreadPoolExecutor(len(sandboxes))
+    try:
+        futures = [pool.submit(grade_and_save, each) for each in submissions]
+        for future in progress(futures, "grading"):
+            while wait([future], timeout=0.2).not_done:
+                pass  # on Windows, Ctrl-C cannot end a wait that has no time limit
+            future.result()
+    finally:
+        for sandbox in sandboxes:
+            sandbox.interrupt()
+        pool.shutdown(cancel_futures=True)
+    return superseded

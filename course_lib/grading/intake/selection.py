@@ -1,0 +1,164 @@
+"""Which of a student's files to grade."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from nbformat import NotebookNode
+
+from course_lib.errors import CourseError
+from course_lib.grading.intake.code_answers import is_marked, is_stub, mentions
+from course_lib.grading.intake.extra_files import SideFiles, side_files
+from course_lib.grading.intake.files import File, files_in_zip
+from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.questions.homework import Homework
+from course_lib.grading.result import Cause, Flag
+from course_lib.notebooks.io import code_cells, parse_notebook
+
+MAX_CELLS = 2000
+MAX_NOTEBOOKS = 100  # from one student; a copy of the whole course has about 40
+
+
+@dataclass
+class Choice:
+    notebook: NotebookNode | None = None
+    status: str = "graded"
+    notes: list[str] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
+    beside: SideFiles = field(default_factory=SideFiles)
+    parts: dict[str, NotebookNode] = field(default_factory=dict)  # of a plain assignment, by file
+
+
+def unzipped(files: list[File], opened: ExitStack, faults: list[str]) -> Iterator[File]:
+    """A zip inside the download is opened, and a zip inside that is not."""
+    for file in files:
+        if not file.has_suffix(".zip"):
+            yield file
+            continue
+        try:
+            inner = files_in_zip(file.read(), file.name.name, opened)
+            yield from (f.inside(file.name) for f in inner if not f.has_suffix(".zip"))
+        except CourseError as error:
+            faults.append(str(error))
+
+
+def is_notebook(file: File) -> bool:
+    return file.name.name.lower().endswith((".ipynb", ".ipynb.json", ".ipynb.txt"))
+
+
+def notebook_in(file: File, tell: Callable[[str], object]) -> NotebookNode:
+    notebook = parse_notebook(file.read(), file.name.name, tell)
+    if len(notebook.cells) > MAX_CELLS:
+        raise CourseError(f"{file.name.name} has over {MAX_CELLS:,} cells: delete some.")
+    return notebook
+
+
+def answers_in(notebook: NotebookNode, homework: Homework) -> list[bool]:
+    """For each question that the notebook has a cell for, whether it was attempted."""
+    found = [
+        True
+        for name in homework.written()
+        if not homework.questions and any(is_marked(c, name) for c in notebook.cells)
+    ]
+    for question in homework.questions:
+        cells = [
+            c
+            for c in notebook.cells
+            if is_marked(c, question.name) or mentions(c.source, question.name)
+        ]
+        found += [any(not is_stub(cell.source) for cell in cells)] if cells else []
+    return found
+
+
+def handed_out_as(notebook: NotebookNode) -> str | None:
+    stamp = notebook.metadata.get("course")
+    return str(stamp["homework"])[:80] if isinstance(stamp, dict) and "homework" in stamp else None
+
+
+Chooser = Callable[[list[File], Any, list[str]], tuple[Choice, File | None]]
+
+
+def choose(submission: Submission, homework: Homework, best: Chooser | None = None) -> Choice:
+    """Jupyter's automatic copies count only if no other notebook can be graded."""
+    best = best or best_of
+    faults: list[str] = []
+    with ExitStack() as opened:
+        files = list(unzipped(submission.files, opened, faults))
+        saved = [file for file in files if not file.is_autosave]
+        choice, file = best(list(filter(is_notebook, saved)), homework, faults)
+        if file is None:
+            autosaves = [f for f in files if f.is_autosave and is_notebook(f)]
+            fallback, file = best(autosaves, homework, faults)
+            if file is None:
+                return replace(choice, notes=choice.notes or [what_came_instead(submission)])
+            reason = f"Only Jupyter's automatic copy, {file.name.name}, could be graded."
+            choice = replace(fallback, flags=[*fallback.flags, Flag(reason, Cause.ODD_FILE)])
+        assert choice.notebook is not None
+        code = "\n".join(cell.source for cell in code_cells(choice.notebook))
+        choice.beside = side_files(saved, file, code, submission.platform is not None)
+    return choice
+
+
+def what_came_instead(submission: Submission) -> str:
+    names = [file.name.name for file in submission.files]
+    links = [name for name in names if name.lower().endswith(("_link.html", ".url", ".webloc"))]
+    if links:
+        return f"A link was handed in, and no notebook: see {links[0]}."
+    return f"There is no notebook among: {', '.join(names[:10])}."
+
+
+def best_of(files: list[File], homework: Homework, faults: list[str]) -> tuple[Choice, File | None]:
+    """The notebook with the most questions attempted, and of several such, the latest."""
+    if len(files) > MAX_NOTEBOOKS:
+        too_many = f"There are over {MAX_NOTEBOOKS} notebooks: hand in one."
+        return Choice(None, "unreadable", [too_many]), None
+    guesses: list[str] = []
+    best: tuple[int, File, NotebookNode] | None = None
+    attempts, others = set(), []
+    for file in files:
+        try:
+            notebook = notebook_in(file, guesses.append)
+        except CourseError as error:
+            faults.append(str(error))
+            continue
+        answers, stamp = answers_in(notebook, homework), handed_out_as(notebook)
+        if not answers and stamp != homework.name:
+            others.append(
+                f"{file.name.name} is {stamp or 'another notebook'}, not {homework.name}."
+            )
+            continue
+        if any(answers):
+            attempts.add(hash(tuple(cell.source for cell in notebook.cells)))
+        if best is None or sum(answers) >= best[0]:
+            best = sum(answers), file, notebook
+
+    if best is None:
+        status = "wrong homework" if others and not faults else "unreadable"
+        return Choice(None, status, (faults + others)[:10]), None
+    _, file, notebook = best
+    choice = Choice(notebook, notes=(faults + guesses)[:10])
+    choice.flags = [Flag(fault, Cause.ODD_FILE) for fault in faults[:10]]
+    if len(files) > 1:
+        choice.notes.append(f"Of {len(files)} notebooks, {file.name} was graded.")
+    if len(attempts) > 1:
+        reason = f"There are {len(attempts)} different attempts. {file.name} was graded."
+        choice.flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS))
+    if (stamp := handed_out_as(notebook)) not in (None, homework.name):
+        choice.flags.append(Flag(f"This notebook was handed out as {stamp}.", Cause.ODD_FILE))
+    return choice, file
+
+
+def handed_in_at(submission: Submission) -> str | None:
+    """From nbgrader's `timestamp.txt`. Copying changes the dates of files themselves."""
+    if submission.platform_id:  # there, every file is the student's own
+        return None
+    for file in sorted(submission.files, key=lambda file: len(file.name.parts)):
+        if file.name.name == "timestamp.txt":
+            with suppress(CourseError, ValueError, OverflowError, OSError):
+                text = file.read().decode().strip().replace(" UTC", "+00:00")
+                time = datetime.fromisoformat(text)
+                time.astimezone()  # which some dates cannot do, and every comparison needs
+                return time.isoformat()
+    return None

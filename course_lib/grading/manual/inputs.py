@@ -1,0 +1,46 @@
+"""Reading all that the instructor gave."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from course_lib.grading.manual import journal, sheets
+from course_lib.grading.questions.outline import Outline
+from course_lib.grading.roster.members import Roster
+from course_lib.grading.roster.reading import add_groups, read_roster
+from course_lib.grading.store import settings
+from course_lib.grading.store.csv_files import Sheet
+from course_lib.grading.store.settings import Policy, Settings
+
+
+@dataclass
+class Inputs:
+    """All that the instructor gave, in this run or an earlier one."""
+
+    remembered: Settings
+    policy: Policy
+    roster: Roster | None
+    written: Sheet
+    overrides: Sheet
+    deleted: list[journal.Saved]  # marks from the page whose rows are gone
+
+
+def read_inputs(homework: Outline, out: Path, given: Policy, forget: bool = False) -> Inputs:
+    remembered = settings.load(out, homework.name)
+    policy = given if forget else given.over(remembered.policy)
+    written = sheets.read_written(out, homework, policy.encoding)
+    overrides = sheets.read_overrides(out, homework, policy.encoding)
+    deleted = journal.reconcile(written, out) + journal.reconcile(overrides, out)
+    roster = None
+    if policy.roster:
+        roster = read_roster(policy.roster, homework.name, policy.column, policy.encoding)
+    if policy.groups:
+        roster = add_groups(roster, policy.groups, policy.encoding)
+    return Inputs(remembered, policy, roster, written, overrides, deleted)
+
+
+def lock(out: Path) -> FileLock:
+    """Held while the sheets are read and written, by the grader and by the marking page."""
+    (out / "settings").mkdir(parents=True, exist_ok=True)
+    return FileLock(out / "settings" / "lock")

@@ -1,0 +1,241 @@
+"""What the marking page shows, and the saving of one mark into the results folder's sheets."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from course_lib.errors import CourseError
+from course_lib.files import write_atomically
+from course_lib.grading.manual import journal, markup
+from course_lib.grading.manual.final_grades import standings
+from course_lib.grading.manual.inputs import lock, read_inputs
+from course_lib.grading.manual.marks import Directory
+from course_lib.grading.manual.sheet_writing import sheet_text
+from course_lib.grading.manual.sheets import OVERRIDES, as_score, key_of, version_of
+from course_lib.grading.result import Part, Record, Result, reasons
+from course_lib.grading.roster.gradebook import Standing
+from course_lib.grading.store import outlines
+from course_lib.grading.store.csv_files import Entry, Sheet
+from course_lib.grading.store.history import keep_copy
+from course_lib.grading.store.records import load_all
+from course_lib.grading.store.settings import Policy
+from course_lib.spreadsheets import number
+
+MOST_COMMENTS = 9  # one for each digit key
+
+
+class Conflict(Exception):
+    """The mark or the answer changed after the page showed it."""
+
+
+@dataclass
+class Script:
+    """One submission's answer to one question."""
+
+    row: Standing
+    question: str
+    sheet: Sheet
+    entry: Entry | None
+    name_in_sheet: str
+
+    @property
+    def result(self) -> Result:
+        return self.row.result
+
+    @property
+    def version(self) -> str:
+        texts = self.result.written | self.result.code
+        return version_of(texts.get(self.question, ""))
+
+    @property
+    def typed(self) -> journal.Typed:
+        return journal.typed_in(self.entry) if self.entry else (None, "")
+
+    def state(self, *, names: bool) -> dict[str, Any]:
+        marks = [mark for mark in self.result.marks if mark.name == self.question]
+        flags = [flag for flag in self.result.flags if flag.question == self.question]
+        return {
+            "key": key_of(self.result.student),
+            "name": (self.row.seat.group or self.row.seat.name) if names else None,
+            "score": number(self.typed[0]),
+            "comment": self.typed[1],
+            "version": self.version,
+            "automatic": marks[0].score if marks else None,
+            "flags": flags,
+            "done": not flags and (bool(marks) or self.typed[0] is not None),
+        }
+
+
+class Desk:
+    """Every call reads the sheets again: a spreadsheet or the grader may have changed them."""
+
+    def __init__(self, out: Path) -> None:
+        self.out, self.outline = out, outlines.load(out)
+        self.records: dict[str, Record] = {}
+        self.read_at: object = None
+        self.last_written: dict[str, bytes] = {}
+        self.has_changes = False
+        self.scripts()
+
+    def current_records(self) -> dict[str, Record]:
+        times = sorted((p.name, p.stat().st_mtime_ns) for p in self.out.glob("results/*.json"))
+        if times != self.read_at:
+            self.outline = outlines.load(self.out)
+            self.records, self.read_at = load_all(self.out, self.outline.name), times
+        return self.records
+
+    def scripts(self) -> dict[str, dict[str, Script]]:
+        """By question and key."""
+        records = self.current_records()
+        inputs = read_inputs(self.outline, self.out, Policy())
+        rows, typed = standings(self.outline, records, inputs)
+        self.warnings = [*inputs.written.warnings, *inputs.overrides.warnings, *typed.not_applied]
+        directory = Directory([row.seat for row in rows])
+        found: dict[str, dict[str, Script]] = {name: {} for name in self.outline.items}
+        for row in rows:
+            student, key = row.result.student, key_of(row.result.student)
+            target = directory.find(key)
+            name = student if directory.find(student) == target else key
+            for question in row.result.written.keys() & found:
+                entry = typed.written.get((question, student))
+                found[question].setdefault(
+                    key, Script(row, question, inputs.written, entry, student)
+                )
+            own = [
+                e for e in typed.overrides[row.seat] if directory.find(e.cells["student"]) == target
+            ]
+            for question in {mark.name for mark in row.result.marks} & found.keys():
+                entry = next((e for e in own if e.cells["question"] == question), None)
+                found[question].setdefault(
+                    key, Script(row, question, inputs.overrides, entry, name)
+                )
+        return found
+
+    def overview(self, question: str | None, *, names: bool) -> dict[str, Any]:
+        scripts, items = self.scripts(), self.outline.items
+        order = sorted(items, key=lambda name: not items[name].by_hand)
+        question = question if question in items else order[0]
+        assert question is not None
+        states = {n: [s.state(names=names) for s in scripts[n].values()] for n in order}
+        used = Counter(
+            (each["score"], each["comment"]) for each in states[question] if each["comment"]
+        )
+        return {
+            "homework": self.outline.name,
+            "questions": [
+                {
+                    "name": name,
+                    "title": items[name].title,
+                    "by_hand": items[name].by_hand,
+                    "done": sum(each["done"] for each in states[name]),
+                    "count": len(states[name]),
+                }
+                for name in order
+            ],
+            "question": question,
+            "points": items[question].points,
+            "text": markup.markdown(items[question].text, links=True),
+            "rubric": markup.markdown(items[question].rubric, links=True),
+            # A key is a hash, so its order does not give the names away.
+            "students": sorted(
+                states[question], key=lambda s: (s["name"] or "").casefold() or s["key"]
+            ),
+            "comments": [pair for pair, _ in used.most_common(MOST_COMMENTS)],
+            "warnings": self.warnings
+            if names
+            else ["Show the names to read a warning."] * bool(self.warnings),
+        }
+
+    def script(self, question: str, key: str) -> Script:
+        script = self.scripts().get(question, {}).get(key)
+        if script is None:
+            raise CourseError("This answer is no longer in the results folder: reload the page.")
+        return script
+
+    def answer(self, question: str, key: str, *, names: bool) -> dict[str, Any]:
+        script = self.script(question, key)
+        result, parts = script.result, script.result.shown.get(question, [])
+        if not parts and result.written.get(question):
+            parts = [Part("markdown", result.written[question])]
+        for mark in (mark for mark in result.marks if mark.name == question):
+            parts = [
+                Part("code", result.code.get(question, "")),
+                Part("output", "\n".join(reasons(mark))),
+            ]
+        others = [
+            part
+            for name, shown in result.shown.items()
+            if name != question and any(part.kind == "code" for part in shown)
+            for part in shown
+        ]
+        return script.state(names=names) | {
+            "answer": markup.as_html(part for part in parts if part.content),
+            "experiments": markup.as_html(dict.fromkeys(p for p in others if p not in parts)),
+        }
+
+    def save(
+        self, question: str, key: str, typed: dict[str, str], seen: dict[str, str]
+    ) -> dict[str, str]:
+        """`seen` is the score, comment and version that the page showed before this was typed."""
+        with lock(self.out):
+            script = self.script(question, key)
+            try:
+                text = typed["score"].strip()
+                score = as_score(text, self.outline.items[question].points) if text else None
+            except ValueError as error:
+                raise CourseError(str(error).capitalize()) from error
+            state = script.state(names=False)
+            if any(state[name] != seen[name] for name in ("score", "comment", "version")):
+                raise Conflict(state)
+            by_hand, sheet = self.outline.items[question].by_hand, script.sheet
+            row = {"question": question, "student": script.name_in_sheet}
+            row |= {"key": key} if by_hand else {}
+            entry = script.entry or Entry("", dict.fromkeys(OVERRIDES, "") | row, None)
+            row["student"] = entry.cells["student"]
+            after = score, as_a_sheet_reads_it(typed["comment"])
+            saved = journal.Saved(
+                sheet.table.name, row, script.typed, after, script.version * by_hand
+            )
+            journal.append(self.out, saved)
+            self.has_changes = True
+            return {
+                "score": number(score),
+                "comment": after[1],
+                "note": self.write(sheet, entry, saved),
+            }
+
+    def write(self, sheet: Sheet, entry: Entry, saved: journal.Saved) -> str:
+        """Returns what the marker should be told."""
+        new, path = saved.applied_to(entry), self.out / sheet.table.name
+        rows = [new.cells if each is entry else each.cells for each in sheet.entries]
+        rows += [new.cells] * (not entry.where)
+        if (
+            path.name == "overrides.csv"
+            and saved.after == (None, "")
+            and not (new.extension or new.reviewed)
+        ):
+            rows.remove(new.cells)
+        columns = list(dict.fromkeys([*sheet.columns, *new.cells]))
+        content = sheet_text(columns, rows).encode(errors="replace")
+        try:
+            if path.exists() and path.read_bytes() != self.last_written.get(path.name):
+                keep_copy(path)
+            write_atomically(path, content)
+        except OSError as error:
+            if not entry.where:  # only a row that exists can be put back from the journal
+                raise CourseError(
+                    f"Cannot write {path.name} ({error.strerror}): close it."
+                ) from error
+            return (
+                f"Saved, but {path.name} cannot be written. Close it, and the mark is copied there."
+            )
+        self.last_written[path.name] = content
+        return ""
+
+
+def as_a_sheet_reads_it(text: str) -> str:
+    text = re.sub(r"\r+\n|\r", "\n", text.replace("\0", "").encode(errors="replace").decode())
+    return unicodedata.normalize("NFC", text).strip()

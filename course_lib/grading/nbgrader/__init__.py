@@ -1,0 +1,1 @@
+"""Assignments written for nbgrader: loading them, handing them out and scoring their tests."""

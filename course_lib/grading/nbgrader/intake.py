@@ -1,0 +1,141 @@
+"""A student's work on a plain nbgrader assignment, with the master's locked cells put back."""
+
+import copy
+import re
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from nbformat import NotebookNode
+from nbformat.v4 import new_notebook
+
+from course_lib.errors import CourseError
+from course_lib.grading.intake.files import File
+from course_lib.grading.intake.selection import MAX_NOTEBOOKS, Choice, notebook_in
+from course_lib.grading.nbgrader.assignment import PlainAssignment, released
+from course_lib.grading.questions.metadata import is_by_hand, is_locked, is_test, nbgrader
+from course_lib.grading.result import Cause, Flag
+
+
+@dataclass
+class Restored:
+    cells: list[NotebookNode] = field(default_factory=list)
+    names: list[str | None] = field(default_factory=list)  # each cell's grade_id
+    notes: list[str] = field(default_factory=list)
+
+
+def grade_ids(notebook: NotebookNode, master: NotebookNode) -> list[str | None]:
+    """Each cell's, by its metadata, its id or its text. Of copies, the last counts."""
+    marked = [cell for cell in released(master).cells if nbgrader(cell).get("grade_id")]
+    claims = {str(nbgrader(cell).get("grade_id")): i for i, cell in enumerate(notebook.cells)}
+    names: list[str | None] = [None] * len(notebook.cells)
+    for given in marked:
+        if (at := claims.get(nbgrader(given)["grade_id"])) is not None:
+            names[at] = nbgrader(given)["grade_id"]
+    for given in (cell for cell in marked if nbgrader(cell)["grade_id"] not in names):
+        for at, cell in enumerate(notebook.cells):
+            same_id = "id" in given and cell.get("id") == given.id
+            same_text = is_locked(given) and cell.source.strip() == given.source.strip()
+            if names[at] is None and (same_id or same_text):
+                names[at] = nbgrader(given)["grade_id"]
+                break
+    return names
+
+
+def best_parts(
+    files: list[File], assignment: PlainAssignment, faults: list[str]
+) -> tuple[Choice, File | None]:
+    """For each of the assignment's notebooks, the student's that is most like it."""
+    read = []
+    for file in files[:MAX_NOTEBOOKS]:
+        try:
+            read.append((file, notebook_in(file, lambda line: None)))
+        except CourseError as error:
+            faults.append(str(error))
+    scored = [
+        (likeness(file, notebook, name, master), number, name)
+        for name, master in assignment.notebooks.items()
+        for number, (file, notebook) in enumerate(read)
+    ]
+    chosen: dict[str, int] = {}
+    choice = Choice(notes=faults[:10], flags=[Flag(f, Cause.ODD_FILE) for f in faults[:10]])
+    for score, number, name in sorted(scored, reverse=True):
+        if any(score[:2]) and name not in chosen and number not in chosen.values():
+            chosen[name] = number
+    if not chosen:
+        others = [f"{file.name.name} is not a part of {assignment.name}." for file, _ in read]
+        status = "wrong homework" if others and not faults else "unreadable"
+        return Choice(None, status, (faults + others)[:10]), None
+    choice.parts = {name: read[chosen[name]][1] for name in assignment.notebooks if name in chosen}
+    choice.notebook = new_notebook()
+    choice.notebook.cells = [cell for part in choice.parts.values() for cell in part.cells]
+    for score, number, name in scored:
+        if score[0] and number not in chosen.values() and name in chosen:
+            sources = [[cell.source for cell in read[n][1].cells] for n in (number, chosen[name])]
+            if sources[0] != sources[1]:
+                reason = f"There are different attempts. {read[chosen[name]][0].name} was graded."
+                choice.flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS))
+    return choice, read[next(iter(chosen.values()))][0]
+
+
+def likeness(
+    file: File, notebook: NotebookNode, name: str, master: NotebookNode
+) -> tuple[bool, bool, int]:
+    """Whether it has the hand-out's text, whether it has its name, and how much is changed."""
+    given = {cell.source.strip() for cell in released(master).cells} - {""}
+    sources = {cell.source.strip() for cell in notebook.cells}
+    stem = re.escape(PurePosixPath(name).stem)
+    named = bool(re.search(rf"(^|[\W_]){stem}([\W_]|$)", file.name.stem, re.IGNORECASE))
+    has_its_text = len(given & sources) > len(given) / 3
+    return (
+        has_its_text,
+        named and bool(given & sources),
+        len(sources - given) if named else -len(given - sources),
+    )
+
+
+def restore(notebook: NotebookNode, master: NotebookNode) -> Restored:
+    """A locked cell is the master's, with its hidden tests, even if it was changed or deleted."""
+    work = Restored(copy.deepcopy(notebook.cells), grade_ids(notebook, master))
+    marked = [cell for cell in master.cells if nbgrader(cell).get("grade_id")]
+    order = [nbgrader(cell)["grade_id"] for cell in marked]
+    for number, (name, original) in enumerate(zip(order, marked, strict=True)):
+        if name in work.names:
+            at = work.names.index(name)
+            if is_locked(original):
+                work.cells[at] = copy.deepcopy(original)
+            elif nbgrader(original).get("solution") and not is_by_hand(original):
+                work.cells[at].cell_type = original.cell_type
+        elif is_locked(original):
+            # Given code goes as early as it may, and a test as late, after any retyped answer.
+            above = [work.names.index(n) + 1 for n in order[:number] if n in work.names]
+            below = [work.names.index(n) for n in order[number + 1 :] if n in work.names]
+            at = max(above, default=0)
+            at = max(at, min(below, default=len(work.cells))) if is_test(original) else at
+            work.cells.insert(at, copy.deepcopy(original))
+            work.names.insert(at, name)
+            work.notes.append(f"The cell {name} was gone, and was put back.")
+    return work
+
+
+def answer_cells(work: Restored, master: NotebookNode, name: str) -> list[NotebookNode]:
+    """Its own cell if it has one, and whatever the student wrote or changed after it.
+
+    A task has none, and may also be answered above itself.
+    """
+    handout = released(master).cells
+    given = {cell.source.strip() for cell in handout} | {""}
+    order = [nbgrader(cell).get("grade_id") for cell in handout]
+    is_task = nbgrader(handout[order.index(name)]).get("task")
+    marked = [at for at, each in enumerate(work.names) if each]
+    if name in work.names:
+        own = work.names.index(name)
+        start = max((at + 1 for at in marked if at < own), default=0) if is_task else own
+        if is_task and start and nbgrader(handout[order.index(work.names[start - 1])]).get("task"):
+            start = own  # what stands between two tasks answers the first
+    else:
+        earlier = [n for n in order[: order.index(name)] if n and n in work.names]
+        own = start = work.names.index(earlier[-1]) + 1 if earlier else 0
+        own -= 1
+    end = min((at for at in marked if at > own), default=len(work.cells))
+    found = [work.cells[at] for at in range(start, end) if not (is_task and at == own)]
+    return [cell for cell in found if cell.source.strip() not in given]

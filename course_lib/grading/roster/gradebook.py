@@ -1,0 +1,34 @@
+"""The rows of the gradebook."""
+
+from dataclasses import dataclass, field
+
+from course_lib.grading.result import Flag, Record, Result
+from course_lib.grading.roster.members import Member
+
+
+@dataclass(eq=False)
+class Seat:
+    """A row of the gradebook. The members of a group share one record."""
+
+    student: str
+    record: Record
+    member: Member | None = None
+    group: str = ""
+    flags: list[Flag] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return (self.member.full_name or self.member.name) if self.member else self.record.name
+
+
+@dataclass
+class Standing:
+    student: str
+    result: Result
+    seat: Seat
+    scores: dict[str, float] = field(default_factory=dict)  # by question; none if not marked
+    comments: dict[str, str] = field(default_factory=dict)  # the instructor's; "" is the whole
+    score: float | None = None
+    max_score: float = 0.0  # a written answer counts here once it has been marked
+    late: bool = False
+    penalty: float = 0.0

@@ -1,0 +1,52 @@
+"""A class list, whichever system it came from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from course_lib.datasets.tables import Row, Table
+from course_lib.grading.result import Platform
+
+
+@dataclass(eq=False)
+class Member:
+    row: Row
+    name: str
+    platform_id: str | None = None
+    aliases: Sequence[str] = ()
+    full_name: str = ""  # where `name` is a login
+    group: str = ""
+    late: bool = False
+    draft: bool = False
+    excused: bool = False
+
+    @property
+    def label(self) -> str:
+        """As the gradebook names a member who has no submission under their own name."""
+        return "_".join(filter(None, [self.name, self.platform_id]))
+
+    def known_as(self) -> list[str]:
+        return [self.name, self.full_name, *self.aliases]
+
+
+@dataclass
+class Roster:
+    table: Table  # with its header as the first row
+    members: list[Member]
+    platform: Platform | None = None
+    grade_column: int | None = None
+    comment_column: int | None = None
+    upload_columns: list[int] | None = None  # if not all
+    maximum: float | None = None  # the platform's own full marks
+    groups_share_work: bool = False  # otherwise a group may be only a tutorial's
+    groups_in_doubt: set[str] = field(default_factory=set)  # each section may have a team 1
+    warnings: list[str] = field(default_factory=list)
+
+
+def cell(row: Row, column: int | None) -> str:
+    text = row.cells[column] if column is not None and column < len(row.cells) else ""
+    return re.sub(r"^(\d+)\.0$", r"\1", text)  # an ID that has been through pandas
+
+
+def as_number(text: str) -> float | None:
+    return float(text.replace(",", ".")) if re.fullmatch(r"\d+([.,]\d+)?", text) else None
