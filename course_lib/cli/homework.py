@@ -10,10 +10,6 @@ from typing import Any
 from course_lib.errors import CourseError, Unavailable
 
 
-class NotGiven(float):
-    """A flag's default, where a remembered value must win over it."""
-
-
 def new(arguments: Namespace) -> int:
     from course_lib.grading.release.scaffold import new_homework
 
@@ -57,7 +53,7 @@ def homework_to_assign(arguments: Namespace) -> list[Any]:
     for folder in homework_folders():
         try:
             homework = load_homework(folder)
-            fetch(homework.needs, folder)
+            fetch(homework.config, folder)
             homeworks.append(homework)
         except Unavailable as error:
             print(f"Skipped {folder.name}. {error}", file=sys.stderr)
@@ -102,9 +98,13 @@ def policy_of(arguments: Namespace) -> Any:
         raise CourseError(
             f"--due '{arguments.due}' is not a time: write it like 2027-03-01T18:00."
         ) from error
-    penalty = None if isinstance(arguments.late_penalty, NotGiven) else arguments.late_penalty
     return Policy(
-        arguments.roster, arguments.column, due, penalty, arguments.encoding, arguments.groups
+        arguments.roster,
+        arguments.column,
+        due,
+        arguments.late_penalty,
+        arguments.encoding,
+        arguments.groups,
     )
 
 
@@ -113,12 +113,12 @@ def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str
     from course_lib.grading.result import Cause
     from course_lib.grading.store import settings
 
-    rows, more = write_reports(
+    grades, more = write_reports(
         homework, records, arguments.out, policy_of(arguments), forget=arguments.forget
     )
     if in_use := settings.load(arguments.out, homework.name).policy.describe():
         print(f"this folder's settings: {in_use}")
-    statuses = Counter(row.result.status for row in rows)
+    statuses = Counter(each.result.status for each in grades)
     print(", ".join(f"{count} {status}" for status, count in statuses.items()))
     print(f"wrote {arguments.out / 'gradebook.csv'}; start with report.html beside it")
     for warning in warnings + more:
@@ -188,7 +188,7 @@ def mark(arguments: Namespace) -> int:
     import webbrowser
 
     from course_lib.grading.manual.server import serve
-    from course_lib.grading.manual.session import Desk
+    from course_lib.grading.manual.session import MarkingSession
     from course_lib.grading.reports.writing import update_reports
 
     def announce(address: str) -> None:
@@ -197,10 +197,10 @@ def mark(arguments: Namespace) -> int:
         if not arguments.no_browser:  # a browser in the terminal would block the server
             asyncio.get_running_loop().run_in_executor(None, webbrowser.open, address)
 
-    desk = Desk(arguments.folder)
+    session = MarkingSession(arguments.folder)
     with suppress(KeyboardInterrupt):
-        asyncio.run(serve(desk, arguments.port, announce, update_reports))
-    if desk.has_changes:
+        asyncio.run(serve(session, arguments.port, announce, update_reports))
+    if session.has_changes:
         for warning in update_reports(arguments.folder):
             print(warning, file=sys.stderr)
         print(f"updated {arguments.folder / 'gradebook.csv'} and the files beside it")

@@ -221,9 +221,7 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
         )
         parser.add_argument("--column", metavar="NAME", help="the roster's column for the scores")
         parser.add_argument("--due", metavar="TIME", help="to compare with each timestamp.txt")
-        parser.add_argument(
-            "--late-penalty", type=percent, default=homework.NotGiven(0), metavar="PERCENT"
-        )
+        parser.add_argument("--late-penalty", type=percent, metavar="PERCENT")
         parser.add_argument(
             "--groups", type=Path, metavar="CSV", help="who shares a submission: student, group"
         )

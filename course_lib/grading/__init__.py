@@ -3,8 +3,8 @@
 A homework's `questions.py` uses `Question`, `Mistake`, `Manual`, `choice` and `number`; its
 notebook uses `Checks`.
 
-`questions/` defines a homework and `release/` hands it out. A submission then passes one way
-through `intake/`, `execution/` and `reports/`, led by `grader.py`.
+To read the grader, begin with `result.py` and `grade.py`. docs/grader-design.md follows a
+submission through the folders, and defines the terms.
 """
 
 from importlib import import_module
@@ -20,7 +20,7 @@ MODULES = {"Checks": "checks", "choice": "value_questions", "number": "value_que
 
 
 def __getattr__(name: str) -> Any:
-    """On first use, so that the grader can start its servers before it imports torch."""
+    """Import a public name on first use, so that the grader can start its servers before torch."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.questions.{MODULES.get(name, 'question')}"), name)

@@ -25,17 +25,17 @@ def normal(rng: torch.Generator, *shape: int) -> torch.Tensor:
 
 
 def sizes(rng: torch.Generator, count: int, low: int, high: int) -> list[int]:
-    """Sizes from `low` to `high`, all different, so that swapped dimensions show."""
+    """Draw sizes from `low` to `high`, all different, so that swapped dimensions show."""
     if count > high - low + 1:
         raise ValueError(f"There are not {count} different sizes from {low} to {high}.")
     return (low + torch.randperm(high - low + 1, generator=rng)[:count]).tolist()
 
 
 def mistakes(answer: Callable[..., Any], hints: Mapping[str, str]) -> list[Mistake]:
-    """A mistake for each `bug: hint`, made by calling `answer` with that `bug=`."""
+    """Make a mistake for each `bug: hint`, by calling `answer` with that `bug=`."""
     return [Mistake(partial(answer, bug=bug), hint) for bug, hint in hints.items()]
 
 
 def random_state(rng: torch.Generator, module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    """Weights for a probe to load. None is zero or one, where a mistake could hide."""
+    """Draw weights for a probe to load. None is zero or one, where a mistake could hide."""
     return {name: normal(rng, *tensor.shape) / 2 for name, tensor in module.state_dict().items()}

@@ -1,4 +1,4 @@
-"""Leading one submission through intake and execution to its record."""
+"""Grading one submission: select its notebook, run it, and return its record."""
 
 import queue
 from collections.abc import Callable, Sequence
@@ -9,16 +9,16 @@ from course_lib.files import PACKAGE
 from course_lib.grading.execution.resources import fetch, limits_of
 from course_lib.grading.execution.sandbox import Sandbox, describe_isolation
 from course_lib.grading.execution.scoring import mark_program
-from course_lib.grading.intake.extra_files import SideFiles
-from course_lib.grading.intake.selection import Choice, choose, handed_in_at
+from course_lib.grading.intake.extra_files import ExtraFiles
+from course_lib.grading.intake.selection import Selection, choose, handed_in_at
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.intake.work import own_code, read_work
-from course_lib.grading.nbgrader.assignment import PlainAssignment
-from course_lib.grading.nbgrader.intake import best_parts
-from course_lib.grading.nbgrader.scoring import mark_parts
+from course_lib.grading.nbgrader.assignment import NbgraderAssignment
+from course_lib.grading.nbgrader.intake import select_notebooks
+from course_lib.grading.nbgrader.scoring import score_notebooks
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.metadata import nbgrader
-from course_lib.grading.result import OF_THE_MACHINE, TRANSIENT, Cause, Flag, Record, Result
+from course_lib.grading.result import MACHINE_FAULTS, Cause, Flag, Record, Result
 from course_lib.grading.store import records
 from course_lib.notebooks.execution import KernelDidNotStart
 
@@ -46,6 +46,8 @@ def sign_of_a_wrong_file(result: Result) -> str | None:
 
 
 class Grader:
+    """Grades the submissions to one homework, and reuses earlier results that are still valid."""
+
     def __init__(
         self, homework: Homework, sandboxes: Sequence[Sandbox], earlier: dict[str, Record]
     ) -> None:
@@ -68,6 +70,7 @@ class Grader:
             self.idle.put(sandbox)
 
     def grade(self, submission: Submission) -> Record:
+        """Return a submission's record. A failure of the grader becomes the status `error`."""
         student = submission.student
         record = Record(self.homework.name, Result(student, "error"), submission.name)
         record.platform, record.platform_id = submission.platform, submission.platform_id
@@ -75,21 +78,21 @@ class Grader:
         record.conditions = self.conditions
         try:
             record.handed_in_at = handed_in_at(submission)
-            choice = self.choose(submission)
-            cells = choice.notebook.cells if choice.notebook else []
+            selection = self.choose(submission)
+            cells = selection.notebook.cells if selection.notebook else []
             content = [(c.cell_type, c.get("id"), nbgrader(c), c.source) for c in cells]
-            record.content = records.digest(content, choice.notes, choice.flags)
-            record.side_files = records.digest_of_files(choice.beside.contents)
+            record.content = records.digest(content, selection.notes, selection.flags)
+            record.side_files = records.digest_of_files(selection.extra_files.contents)
             record.outputs = records.digest(
                 [(c.get("outputs"), c.get("attachments")) for c in cells]
             )
-            record.result = self.still_valid(record) or self.result_of(choice, student)
+            record.result = self.still_valid(record) or self.result_of(selection, student)
         except Exception as error:  # our fault is neither this student's zero nor the class's loss
             reason = f"The grader failed: {type(error).__name__}: {error}"
             record.result.flag(Flag(reason, Cause.GRADER_FAULT))
         return record
 
-    def choose(self, submission: Submission) -> Choice:
+    def choose(self, submission: Submission) -> Selection:
         return choose(submission, self.homework)
 
     def still_valid(self, record: Record) -> Result | None:
@@ -99,29 +102,33 @@ class Grader:
         if old.outputs != record.outputs:
             return None
         same_jail = old.result.isolation in (None, describe_isolation(self.guards))
-        return old.result if same_jail and not old.result.has_flag(OF_THE_MACHINE) else None
+        return old.result if same_jail and not old.result.has_flag(MACHINE_FAULTS) else None
 
-    def result_of(self, choice: Choice, student: str) -> Result:
-        result = Result("", choice.status)
-        if choice.notebook:
-            result = self.mark_choice(choice)
+    def result_of(self, selection: Selection, student: str) -> Result:
+        """Score the selected notebook, and add the notes and flags of the selection."""
+        result = Result("", selection.status)
+        if selection.notebook:
+            result = self.score_selection(selection)
             result.source = own_code(
-                choice.notebook, self.handout.cells, choice.beside, self.homework.needs.files
+                selection.notebook,
+                self.handout.cells,
+                selection.extra_files,
+                self.homework.config.files,
             )
             if sign := sign_of_a_wrong_file(result):
                 result.flag(Flag(f"{sign}: it may be the wrong file.", Cause.UNTOUCHED))
-        result.student, result.notes = student, choice.notes + result.notes
-        for reason in choice.flags:
+        result.student, result.notes = student, selection.notes + result.notes
+        for reason in selection.flags:
             result.flag(reason)
         self.ran.append(student)
         return result
 
-    def mark_choice(self, choice: Choice) -> Result:
-        assert choice.notebook is not None
-        return self.mark(choice.notebook, choice.beside)
+    def score_selection(self, selection: Selection) -> Result:
+        assert selection.notebook is not None
+        return self.mark(selection.notebook, selection.extra_files)
 
-    def mark(self, notebook: NotebookNode, beside: SideFiles | None = None) -> Result:
-        work = read_work(notebook, self.homework, self.handout, beside)
+    def mark(self, notebook: NotebookNode, extra_files: ExtraFiles | None = None) -> Result:
+        work = read_work(notebook, self.homework, self.handout, extra_files)
         result = self.in_a_sandbox(
             lambda sandbox: mark_program(work.program, self.keys, sandbox, hidden=True)
         )
@@ -141,30 +148,30 @@ class Grader:
             self.idle.put(sandbox)
 
 
-class PlainGrader(Grader):
-    homework: PlainAssignment
+class NbgraderGrader(Grader):
+    """Grades an nbgrader assignment. It first runs the master, to find tests that fail here."""
+
+    homework: NbgraderAssignment
 
     def __init__(
-        self, homework: PlainAssignment, sandboxes: Sequence[Sandbox], earlier: dict[str, Record]
+        self, homework: NbgraderAssignment, sandboxes: Sequence[Sandbox], earlier: dict[str, Record]
     ) -> None:
         super().__init__(homework, sandboxes, earlier)
-        own = mark_parts(homework, homework.notebooks, SideFiles(), sandboxes[0])
+        own = score_notebooks(homework, homework.notebooks, ExtraFiles(), sandboxes[0])
         self.unsound = {mark.name: mark for mark in own.marks if not mark.score and mark.points}
         self.warnings = [
             f"The master's own solution fails {name} here. {mark.faults[0]}"
             for name, mark in self.unsound.items()
         ]
 
-    def choose(self, submission: Submission) -> Choice:
-        return choose(submission, self.homework, best_parts)
+    def choose(self, submission: Submission) -> Selection:
+        return choose(submission, self.homework, select_notebooks)
 
-    def mark_choice(self, choice: Choice) -> Result:
+    def score_selection(self, selection: Selection) -> Result:
         def mark(sandbox: Sandbox) -> Result:
-            return mark_parts(self.homework, choice.parts, choice.beside, sandbox)
+            return score_notebooks(self.homework, selection.parts, selection.extra_files, sandbox)
 
         result = self.in_a_sandbox(mark)
-        if result.has_flag(TRANSIENT):
-            result = max(self.in_a_sandbox(mark), result, key=lambda each: each.score or 0)
         for lost in (m for m in result.marks if m.name in self.unsound and m.status != "correct"):
             reason = f"{lost.name}: The master's own solution fails these tests here too."
             result.flag(Flag(reason, Cause.FAILED_STATEMENT, lost.name))
@@ -174,14 +181,14 @@ class PlainGrader(Grader):
 def grader_for(
     homework: Homework, sandboxes: Sequence[Sandbox], earlier: dict[str, Record]
 ) -> Grader:
-    if isinstance(homework, PlainAssignment):
-        return PlainGrader(homework, sandboxes, earlier)
+    if isinstance(homework, NbgraderAssignment):
+        return NbgraderGrader(homework, sandboxes, earlier)
     return Grader(homework, sandboxes, earlier)
 
 
 def warnings_about(homework: Homework) -> list[str]:
-    """Unlike a master of ours, a plain one may fail its own tests and still be handed out."""
-    if not isinstance(homework, PlainAssignment):
+    """Run an nbgrader master, and name the tests that its own solution fails."""
+    if not isinstance(homework, NbgraderAssignment):
         return []
-    with Sandbox(limits_of(homework), resources=fetch(homework.needs, homework.folder)) as sandbox:
-        return PlainGrader(homework, [sandbox], {}).warnings
+    with Sandbox(limits_of(homework), resources=fetch(homework.config, homework.folder)) as sandbox:
+        return NbgraderGrader(homework, [sandbox], {}).warnings

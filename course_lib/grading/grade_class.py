@@ -11,7 +11,7 @@ from course_lib.errors import CourseError
 from course_lib.grading.execution.limits import Limits
 from course_lib.grading.execution.resources import fetch, limits_of
 from course_lib.grading.execution.sandbox import Sandbox, isolation_warning
-from course_lib.grading.execution.server_start import Started
+from course_lib.grading.execution.server_start import StartedServer
 from course_lib.grading.grade import Grader, grader_for
 from course_lib.grading.intake.selection import handed_in_at
 from course_lib.grading.intake.submissions import Submission, find_submissions
@@ -23,7 +23,7 @@ from course_lib.progress import progress
 
 
 @dataclass
-class Outcome:
+class ClassResults:
     records: dict[str, Record]  # of everybody in the results folder
     ran: int = 0
     warnings: list[str] = field(default_factory=list)
@@ -39,12 +39,13 @@ def grade_class(
     require_isolation: bool = False,
     regrade: bool = False,
     shard: tuple[int, int] | None = None,
-    started: list[Started] | None = None,
-) -> Outcome:
+    started: list[StartedServer] | None = None,
+) -> ClassResults:
+    """Grade every submission in `source`, and save each record in the results folder `out`."""
     if shard and os.environ.get("CI") and not os.environ.get("COURSE_SECRET"):
         raise CourseError("Each shard would make up a secret of its own: set COURSE_SECRET.")
     earlier = records.load_all(out, homework.name)
-    resources = fetch(homework.needs, homework.folder)
+    resources = fetch(homework.config, homework.folder)
     limits = limits or limits_of(homework)
     with ExitStack() as opened:
         everybody = find_submissions(source, homework.name, opened, out)
@@ -80,7 +81,7 @@ def grade_class(
     results = records.load_all(out, homework.name)
     for student in results.keys() - set(students) | superseded:
         records.note_as_kept(results[student], grader.conditions)
-    return Outcome(results, len(grader.ran), grader.warnings + ([warning] if warning else []))
+    return ClassResults(results, len(grader.ran), grader.warnings + ([warning] if warning else []))
 
 
 def grade_each(
@@ -90,7 +91,7 @@ def grade_each(
     earlier: dict[str, Record],
     out: Path,
 ) -> set[str]:
-    """Returns the students who were left alone, because their result is for later work."""
+    """Grade in parallel. Return the students who were skipped, since later work is on record."""
     superseded: set[str] = set()
 
     def grade_and_save(submission: Submission) -> None:

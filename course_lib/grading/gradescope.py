@@ -37,7 +37,7 @@ def test(name: str, lines: list[str], visibility: str, passed: bool) -> dict[str
 
 
 def as_results(result: Result, homework: Homework) -> dict[str, Any]:
-    """Before the due date, students see nothing that depends on running their code."""
+    """Convert a result to Gradescope's format. It hides the marks until the due date."""
     items = homework.outline().items
     tests = [
         test(
@@ -68,7 +68,7 @@ def as_results(result: Result, homework: Homework) -> dict[str, Any]:
 
 
 def can_run_as(user: str) -> bool:
-    """Only root can change its user, and the other user must be able to read our Python."""
+    """Tell whether we are root, and `user` can read our Python."""
     if os.geteuid() != 0:
         return False
     paths = [str(PACKAGE / "__init__.py"), os.__file__, sys.prefix]
@@ -77,18 +77,19 @@ def can_run_as(user: str) -> bool:
 
 
 def grade(root: Path, homework: Homework) -> Result:
+    """Grade the submission within the limits of Gradescope's machine."""
     try:
         submission = Submission("student", "student", files=files_in_folder(root / "submission"))
     except CourseError as error:
         return Result("student", "unreadable", notes=[str(error)])
     user = STUDENT if can_run_as(STUDENT) else None
-    needs = homework.needs
+    config = homework.config
     limits = limits_of(
-        homework, memory_mb=needs.memory_mb or (None if needs.checkpoints else MEMORY_MB)
+        homework, memory_mb=config.memory_mb or (None if config.checkpoints else MEMORY_MB)
     )
-    if not needs.cell_seconds:  # an instructor who sets it also chooses a longer timeout there
+    if not config.cell_seconds:  # an instructor who sets it also chooses a longer timeout there
         limits = replace(limits, submission_seconds=SECONDS, clock_seconds=SECONDS)
-    resources = fetch(needs, homework.folder)
+    resources = fetch(config, homework.folder)
     with Sandbox(limits, [homework.folder], user=user, resources=resources) as sandbox:
         result = grader_for(homework, [sandbox], {}).grade(submission).result
         if user is None and "files" not in sandbox.guards():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from course_lib.errors import CourseError
 from course_lib.files import course_root
-from course_lib.grading.nbgrader.assignment import load_plain
+from course_lib.grading.nbgrader.assignment import load_assignment
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.master import load_master
 
@@ -14,7 +14,7 @@ def homework_folders() -> list[Path]:
 
 
 def find_homework(name_or_path: str) -> Path:
-    """A path, a name under instructor/, or the part of that name before the underscore."""
+    """Find a homework by its path, its name under instructor/, or that name's first part."""
     path = Path(name_or_path)
     given = path.parent if path.is_file() else path
     if (given / "questions.py").is_file():
@@ -32,4 +32,4 @@ def find_homework(name_or_path: str) -> Path:
 
 def load_homework(name_or_path: str | Path) -> Homework:
     folder = find_homework(str(name_or_path))
-    return load_master(folder) if (folder / "questions.py").is_file() else load_plain(folder)
+    return load_master(folder) if (folder / "questions.py").is_file() else load_assignment(folder)

@@ -1,10 +1,12 @@
-"""Why a person should look at a result. The grader decides by the cause, never by the sentence."""
+"""The types that carry a score from a question's mark to the stored record, and the flags."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
 
 class Cause(StrEnum):
+    """Why a person should look at a result. Code decides by the cause, never by the sentence."""
+
     # The machine may be at fault.
     BUSY_MACHINE = auto()
     FULL_DISK = auto()
@@ -41,7 +43,7 @@ class Cause(StrEnum):
 # These may pass by themselves, so the notebook gets a second try at once.
 TRANSIENT = {Cause.BUSY_MACHINE, Cause.FULL_DISK, Cause.CRASH, Cause.GRADER_FAULT}
 # A result with one of these is never reused: the instructor may have mended the machine.
-OF_THE_MACHINE = TRANSIENT | {Cause.NO_PACKAGE, Cause.NO_GPU, Cause.NO_COMPILER}
+MACHINE_FAULTS = TRANSIENT | {Cause.NO_PACKAGE, Cause.NO_GPU, Cause.NO_COMPILER}
 
 
 class Flag(str):
@@ -60,6 +62,8 @@ class Flag(str):
 
 @dataclass
 class Mark:
+    """The automatic score of one question, with its feedback."""
+
     name: str
     points: float
     status: str  # correct, wrong, unanswered, no reply or forbidden
@@ -74,12 +78,16 @@ class Mark:
 
 @dataclass(frozen=True)
 class Part:
+    """A piece of a student's cell that a marker sees: text, code, an output or a figure."""
+
     kind: str  # markdown, code, output, or the MIME type of a figure
     content: str  # a figure is in base64, but for SVG
 
 
 @dataclass
 class Result:
+    """All that the grader found in one submission."""
+
     student: str
     status: str  # graded, review, or without a score: unreadable, wrong homework, missing, error
     marks: list[Mark] = field(default_factory=list)
@@ -93,7 +101,7 @@ class Result:
 
     @property
     def score(self) -> float | None:
-        """None, which is not zero, when the work could not be marked."""
+        """Return the sum of the marks, or None if the work could not be marked."""
         has_marks = self.marks or self.status in ("graded", "review")
         return round(sum(mark.score for mark in self.marks), 2) if has_marks else None
 
@@ -114,6 +122,8 @@ class Platform(StrEnum):
 
 @dataclass
 class Record:
+    """A result as it is stored: with whose work it is, and hashes of what it was computed from."""
+
     homework: str
     result: Result
     name: str  # without the platform's number

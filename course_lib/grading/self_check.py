@@ -9,11 +9,11 @@ from course_lib.files import course_root
 from course_lib.grading.execution.resources import fetch, limits_for
 from course_lib.grading.execution.sandbox import Sandbox
 from course_lib.grading.execution.scoring import mark_notebook
-from course_lib.grading.intake.extra_files import side_files_of
-from course_lib.grading.nbgrader.assignment import PlainAssignment
-from course_lib.grading.nbgrader.scoring import mark_parts
+from course_lib.grading.intake.extra_files import extra_files_of
+from course_lib.grading.nbgrader.assignment import NbgraderAssignment
+from course_lib.grading.nbgrader.scoring import score_notebooks
 from course_lib.grading.questions.checks import unpack
-from course_lib.grading.questions.config import FILE, needs_in, read_needs
+from course_lib.grading.questions.config import FILE, config_in, read_config
 from course_lib.grading.questions.key import Key
 from course_lib.grading.questions.metadata import check_metadata, is_test
 from course_lib.grading.release.handout import packed_checks
@@ -22,30 +22,31 @@ from course_lib.notebooks.io import code_cells, read_notebook
 
 
 def check_notebook(path: Path) -> tuple[Result, list[Key]]:
+    """Score a student's notebook on its visible checks. Also return their keys."""
     notebook = read_notebook(path)
-    packed, beside = packed_checks(notebook), side_files_of(path, notebook)
+    packed, extra_files = packed_checks(notebook), extra_files_of(path, notebook)
     if packed is not None:
         keys = unpack(packed)
-        needs = needs_in("\n".join(cell.source for cell in code_cells(notebook)))
-        has_files = all((path.parent / name).exists() for name in needs.files)
+        config = config_in("\n".join(cell.source for cell in code_cells(notebook)))
+        has_files = all((path.parent / name).exists() for name in config.files)
         handed_out = course_root() / "notebooks" / "homework"
-        in_course = all((handed_out / name).exists() for name in needs.files)
-        resources = fetch(needs, handed_out if in_course and not has_files else path.parent)
-        limits = limits_for(needs, sum(key.seconds for key in keys))
+        in_course = all((handed_out / name).exists() for name in config.files)
+        resources = fetch(config, handed_out if in_course and not has_files else path.parent)
+        limits = limits_for(config, sum(key.seconds for key in keys))
         with Sandbox(limits, resources=resources) as sandbox:
-            return mark_notebook(notebook, keys, sandbox, beside), keys
-    if not is_plain(notebook):
+            return mark_notebook(notebook, keys, sandbox, extra_files), keys
+    if not is_nbgrader_assignment(notebook):
         raise CourseError(
             f"{path.name} has no cell that loads the checks: copy that cell from a fresh hand-out."
         )
     check_metadata(notebook, path.name)
-    needs = read_needs(path.parent, []) if (path.parent / FILE).exists() else needs_in("")
+    config = read_config(path.parent, []) if (path.parent / FILE).exists() else config_in("")
     parts = {path.name: notebook}
-    assignment = PlainAssignment(path.stem, path.parent, notebook, [], notebooks=parts)
-    with Sandbox(limits_for(needs, 0), resources=fetch(needs, path.parent)) as sandbox:
-        return mark_parts(assignment, parts, beside, sandbox), []
+    assignment = NbgraderAssignment(path.stem, path.parent, notebook, [], notebooks=parts)
+    with Sandbox(limits_for(config, 0), resources=fetch(config, path.parent)) as sandbox:
+        return score_notebooks(assignment, parts, extra_files, sandbox), []
 
 
-def is_plain(notebook: NotebookNode) -> bool:
+def is_nbgrader_assignment(notebook: NotebookNode) -> bool:
     tests = [cell.source.strip() for cell in notebook.cells if is_test(cell)]
     return bool(tests) and not all(source.startswith("check(") for source in tests)

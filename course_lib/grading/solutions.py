@@ -48,7 +48,7 @@ class Solutions:
         return self.edited(name)
 
     def edited(self, name: str, *edits: Edit) -> Any:
-        """The solution with pieces of its code replaced, or else of the code that it builds on."""
+        """Return a solution with pieces of its code replaced, or else of its helpers."""
         names, sources = [each for each, _ in self.statements], [s for _, s in self.statements]
         if name not in names:
             raise CourseError(f"{self.master} defines no function or class {name}: correct it.")
@@ -73,7 +73,10 @@ class Solutions:
         alternatives: Sequence[Callable[..., Any] | list[Edit]] = (),
         **judging: Any,
     ) -> Question:
-        """`mistakes` maps each hint to the edits that make it. `judging` goes to `Question`."""
+        """Make a question whose reference is the master's solution.
+
+        `mistakes` maps each hint to the edits that make it. `judging` goes to `Question`.
+        """
         return Question(
             name=name,
             points=points,

@@ -8,7 +8,7 @@ import pytest
 from safetensors.torch import load_file
 
 from course_lib import classify, load_pretrained
-from course_lib.grading.manual.session import Desk
+from course_lib.grading.manual.session import MarkingSession
 from course_lib.grading.reports.writing import update_reports
 from tests.compatibility import runs
 from tests.grading.toy import rows_of, scores_in
@@ -117,9 +117,9 @@ def test_a_results_folder_is_marked_and_totalled_without_grading_again(stored, c
     before = marks_in(stored / "marks")
     assert course("totals", "marks", "--out", "term.csv")[0] == 0
     assert {row["student"]: row["hw1_attention"] for row in rows_of("term.csv")} == before[2]
-    desk = Desk(stored / "marks")
-    assert len(desk.overview("shortcut", names=True)["students"]) == len(before[0]) == 2
-    update_reports(desk.out)
+    session = MarkingSession(stored / "marks")
+    assert len(session.overview("shortcut", names=True)["students"]) == len(before[0]) == 2
+    update_reports(session.out)
     assert marks_in(stored / "marks") == before
 
 

@@ -70,7 +70,7 @@ def test_the_committed_hand_out_is_fresh(name):
     ], remedy
     for key, question in zip(keys, homework.questions, strict=True):
         assert (key.points, key.probe) == (question.points, source_of(question.probe)), remedy
-        if not homework.needs.datasets:
+        if not homework.config.datasets:
             assert check(key, question.reference).tone == "good", remedy
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from course_lib.files import course_root, write_atomically
-from course_lib.grading.manual.session import Desk
+from course_lib.grading.manual.session import MarkingSession
 from course_lib.grading.reports.writing import update_reports
 from tests.grading.marks import put
 from tests.grading.test_rosters import CANVAS
@@ -32,9 +32,9 @@ def test_the_example_is_handed_out_graded_and_marked(course, tmp_path):
     feedback = (out / "feedback/cedarcy_13.html").read_text(encoding="utf-8")
     assert "near 0.25 is chance" in feedback and "one bias" in feedback
 
-    desk = Desk(out)
+    session = MarkingSession(out)
     for question in ("curves", "explanation"):
-        for student in desk.overview(question, names=False)["students"]:
-            desk.save(question, student["key"], {"score": "2", "comment": ""}, student)
-    update_reports(desk.out)
+        for student in session.overview(question, names=False)["students"]:
+            session.save(question, student["key"], {"score": "2", "comment": ""}, student)
+    update_reports(session.out)
     assert [row["Topics (501)"] for row in rows_of(out / "upload.csv")][1:4] == ["11", "EX", "5"]

@@ -112,7 +112,7 @@ def test_a_file_that_cannot_be_written_is_named(number, remedy, toy, course, tmp
 def test_only_a_dead_graders_folder_is_removed(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     (tmp_path / "grading-notes").mkdir()
-    alive, dead = temp_folder.TemporaryHome(), temp_folder.TemporaryHome()
+    alive, dead = temp_folder.TemporaryFolder(), temp_folder.TemporaryFolder()
     dead.lock.release()
     temp_folder.remove_abandoned()
     assert set(tmp_path.iterdir()) == {Path(alive.name), tmp_path / "grading-notes"}

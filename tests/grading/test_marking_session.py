@@ -6,7 +6,7 @@ import pytest
 
 from course_lib.errors import CourseError
 from course_lib.grading.manual import session as desks
-from course_lib.grading.manual.session import Conflict, Desk
+from course_lib.grading.manual.session import Conflict, MarkingSession
 from course_lib.grading.manual.sheets import key_of
 from course_lib.grading.result import Cause, Flag
 from tests.grading.marks import hand_in, lines_of, report, save_lines
@@ -22,9 +22,9 @@ def out(toy, tmp_path):
 
 
 def mark(out, student, score, comment="", question="why", seen=None):
-    desk = Desk(out)
-    seen = seen or desk.answer(question, key_of(student), names=False)
-    return desk.save(question, key_of(student), {"score": score, "comment": comment}, seen)
+    session = MarkingSession(out)
+    seen = seen or session.answer(question, key_of(student), names=False)
+    return session.save(question, key_of(student), {"score": score, "comment": comment}, seen)
 
 
 def typed(out):
@@ -41,7 +41,7 @@ def test_a_mark_is_in_the_sheet_at_once_and_stays_text(toy, out):
 
 
 def test_a_mark_that_changed_since_it_was_shown_is_not_overwritten(out):
-    seen = Desk(out).answer("why", key_of("ann"), names=False)
+    seen = MarkingSession(out).answer("why", key_of("ann"), names=False)
     mark(out, "ann", "1")
     with pytest.raises(Conflict):
         mark(out, "ann", "0", seen=seen)

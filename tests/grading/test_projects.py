@@ -37,7 +37,7 @@ def handout_of(name):
 
 def resources_of(project):
     try:
-        return fetch(project.needs, project.folder)
+        return fetch(project.config, project.folder)
     except Unavailable as error:
         pytest.skip(str(error))
 

@@ -153,10 +153,10 @@ def test_an_override_takes_the_rosters_spelling(name, graded, tmp_path):
         ),
     ],
 )
-def test_moodles_status(header, row, standing, said, graded, tmp_path):
+def test_moodles_status(header, row, final_grade, said, graded, tmp_path):
     roster = f"{header}\nParticipant11,Ann Alder,{row},,7"
     assert said in graded(roster, "Ann Alder_11_assignsubmission_file", late_penalty=50)
-    assert scores_in(tmp_path) == {"Ann Alder_11": standing}
+    assert scores_in(tmp_path) == {"Ann Alder_11": final_grade}
 
 
 def test_blind_marking_in_moodle(graded, tmp_path):

@@ -14,7 +14,7 @@ from course_lib.grading.intake.dependencies import Dependencies, Statement, uses
 from course_lib.grading.questions.key import Key
 from course_lib.grading.result import Cause, Flag, Mark
 
-OBSTACLES = {
+CAUSE_DESCRIPTIONS = {
     Cause.NO_PACKAGE: "needs a package or a file of code that is not here",
     Cause.NO_GPU: "needs a GPU",
     Cause.NO_COMPILER: "needs a compiler",
@@ -28,19 +28,21 @@ OBSTACLES = {
 
 
 def strings_in(reply: Any, field: str) -> list[str]:
-    """A reply comes from the student's process, so it can have any form."""
+    """Return the strings in one field of a reply, which may have any form."""
     items = reply.get(field) if isinstance(reply, dict) else None
     return [item for item in items if isinstance(item, str)] if isinstance(items, list) else []
 
 
-def obstacles_in(reply: Any) -> list[Cause]:
-    return [cause for cause in OBSTACLES if cause in strings_in(reply, "obstacles")]
+def error_causes_in(reply: Any) -> list[Cause]:
+    return [cause for cause in CAUSE_DESCRIPTIONS if cause in strings_in(reply, "error_causes")]
 
 
 def absent_package(needed: list[Statement], program: Program) -> str | None:
-    """The answer may have caught the error itself."""
+    """Name a missing package that the answer imports, even if it caught the error."""
     handed_in = {
-        PurePosixPath(part).stem for name in program.beside.contents for part in name.split("/")
+        PurePosixPath(part).stem
+        for name in program.extra_files.contents
+        for part in name.split("/")
     }
     for node in (node for statement in needed[-1:] for node in ast.walk(statement.node)):
         modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
@@ -54,6 +56,8 @@ def absent_package(needed: list[Statement], program: Program) -> str | None:
 def flags_for(
     key: Key, mark: Mark, run: Run, program: Program, dependencies: Dependencies
 ) -> Iterator[Flag]:
+    """Yield the reasons why a person should look at one question's mark."""
+
     def flag(text: str, cause: Cause) -> Flag:
         return Flag(f"{key.name}: {text}", cause, key.name)
 
@@ -78,9 +82,11 @@ def flags_for(
         yield flag(mark.faults[0], stop.cause if stop else Cause.CRASH)
     cells = dict.fromkeys(statement.cell for statement in needed)
     failures = [f" {label} {run.failures[label]}." for label in cells if label in run.failures]
-    for cause in obstacles_in(reply) + [Cause.FULL_DISK] * run.disk_was_full:
-        yield flag(f"It {OBSTACLES[cause]}.{''.join(failures[:2]) or ' ' + mark.faults[0]}", cause)
-    if not obstacles_in(reply) and (package := absent_package(needed, program)):
+    for cause in error_causes_in(reply) + [Cause.FULL_DISK] * run.disk_was_full:
+        yield flag(
+            f"It {CAUSE_DESCRIPTIONS[cause]}.{''.join(failures[:2]) or ' ' + mark.faults[0]}", cause
+        )
+    if not error_causes_in(reply) and (package := absent_package(needed, program)):
         yield flag(f"It imports {package}, which is not installed here.", Cause.NO_PACKAGE)
     for name in sorted({n for s in needed for n in uses(s.node)} & program.unset)[:1]:
         text = f"It uses `{name}`, which a long experiment sets, and those are not run here."

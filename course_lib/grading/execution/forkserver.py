@@ -38,7 +38,7 @@ KERNEL_OPTIONS = (
 
 
 def works(mechanism: str) -> bool:
-    """Tried in a child, since it cannot be undone."""
+    """Test whether an isolation mechanism works here, in a child, since it cannot be undone."""
     if (pid := os.fork()) == 0:
         with suppress(BaseException):
             jail.MECHANISMS[mechanism][0](Path.cwd())
@@ -48,7 +48,10 @@ def works(mechanism: str) -> bool:
 
 
 def become_kernel(order: dict[str, Any]) -> NoReturn:
-    """If a guard fails here, the kernel never starts, which counts as the grader's fault."""
+    """Turn this forked process into a jailed IPython kernel.
+
+    If a guard fails here, the kernel never starts, which counts as the grader's fault.
+    """
     try:
         from ipykernel.kernelapp import IPKernelApp
 
@@ -63,7 +66,7 @@ def become_kernel(order: dict[str, Any]) -> NoReturn:
         tempfile.tempdir = None
         jail.set_resource_limits(order["memory_mb"] * MEGABYTE, order["disk_mb"] * MEGABYTE)
         for mechanism in order["mechanisms"]:
-            jail.MECHANISMS[mechanism][0](Path(order["scratch"]), Path(order["shelf"]))
+            jail.MECHANISMS[mechanism][0](Path(order["scratch"]), Path(order["resource_dir"]))
         IPKernelApp.launch_instance(["-f", order["connection_file"], *KERNEL_OPTIONS])
     except BaseException:
         Path(order["scratch"], FAILURE).write_text(traceback.format_exc(), encoding="utf-8")
@@ -72,7 +75,10 @@ def become_kernel(order: dict[str, Any]) -> NoReturn:
 
 
 def end_descendants() -> None:
-    """Orphans come back to this process, so none can hide by leaving its parent or its group."""
+    """Kill every process that this server or its kernels started.
+
+    Orphans come back to this process, so none can hide by leaving its parent or its group.
+    """
     while True:
         for process in psutil.Process().children(recursive=True):
             with suppress(psutil.Error):
@@ -90,7 +96,9 @@ def preload(modules: Iterable[str]) -> None:
 
 
 def serve(home: str) -> None:
-    """The first line of input names more modules to import.
+    """Start and end kernels, as the grader orders on standard input.
+
+    The first line of input names more modules to import.
 
     Each later one starts a kernel or, if it is `null`, ends the one that is running.
     """

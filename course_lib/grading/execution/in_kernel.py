@@ -12,10 +12,10 @@ from typing import Any
 from IPython import get_ipython
 
 from course_lib.files import write_atomically
-from course_lib.grading.execution.kernel_shims import nothing, tolerate
+from course_lib.grading.execution.kernel_shims import install_shims, nothing
 from course_lib.grading.intake.dependencies import BRANCHES, IMPORTS, binds, magic_in
 from course_lib.grading.questions import serialization
-from course_lib.grading.questions.error_causes import ANY_NAME, obstacle
+from course_lib.grading.questions.error_causes import ANY_NAME, classify_error
 from course_lib.grading.questions.probe import run_probe
 from course_lib.grading.result import Cause
 
@@ -65,14 +65,15 @@ def note_failure(names: list[str]) -> None:
     error = sys.exception()
     assert error is not None
     never_defined.update(
-        dict.fromkeys(names, obstacle(error, never_defined) or Cause.FAILED_STATEMENT)
+        dict.fromkeys(names, classify_error(error, never_defined) or Cause.FAILED_STATEMENT)
     )
     get_ipython().showtraceback(exception_only=True)
 
 
 def prepare(shell: Any, folder: str = ".", gpu: bool = False) -> None:
+    """Set up a kernel for our own kind of homework, in which an error costs only its statement."""
     enter(folder)
-    tolerate(shell, gpu=gpu)
+    install_shims(shell, gpu=gpu)
     shell.user_ns["check"] = nothing  # the visible checks are not run again
     # A type hint from a package that is not installed must not cost the function.
     shell.compile.flags |= __future__.annotations.compiler_flag
@@ -80,17 +81,17 @@ def prepare(shell: Any, folder: str = ".", gpu: bool = False) -> None:
     first_names.update(shell.user_ns)
 
 
-def prepare_plain(shell: Any, folder: str, gpu: bool) -> None:
-    """As under nbgrader, an error ends its cell, and a figure becomes an output."""
+def prepare_nbgrader(shell: Any, folder: str, gpu: bool) -> None:
+    """Set up a kernel as nbgrader does: an error ends its cell, and a figure becomes an output."""
     enter(folder)
-    tolerate(shell, gpu=gpu)
+    install_shims(shell, gpu=gpu)
     os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
     if "matplotlib.pyplot" in sys.modules:  # the fork server has imported it already
         shell.enable_matplotlib("inline")
 
 
 def enter(folder: str) -> None:
-    """`folder` is the notebook's own. Modules are also found in any other that was handed in."""
+    """Change to the notebook's `folder`, and make all modules that were handed in importable."""
     sys.path += sorted(
         {str(path.parent.resolve()) for path in Path().rglob("*.py")} | {os.getcwd()}
     )
@@ -107,11 +108,12 @@ def forget_names() -> None:
 def answer_request(
     request_file: str, reply_file: str, namespace: dict[str, Any] | None = None
 ) -> None:
+    """Call the student's answer on the cases in `request_file`, and write the reply."""
     namespace = get_ipython().user_ns if namespace is None else namespace
     request = serialization.decode(Path(request_file).read_bytes())
     if (name := request["name"]) in namespace:
         reply = run_probe(request, namespace[name], never_defined)
     else:
         cause = never_defined.get(name) or never_defined.get(ANY_NAME)
-        reply = {"undefined": True, "obstacles": [cause] if cause else []}
+        reply = {"undefined": True, "error_causes": [cause] if cause else []}
     write_atomically(Path(reply_file), serialization.encode(reply))

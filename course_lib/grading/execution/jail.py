@@ -39,7 +39,7 @@ PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 1, 4, 36
 
 
 def readable() -> list[Path]:
-    """Python, its packages and the library: never the course's folder, which holds solutions."""
+    """List what student code may read: Python, its packages and the library, but no solutions."""
     python = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
     prefixes = [f"{prefix}/lib" for prefix in (sys.prefix, sys.base_prefix)]
     packages = [*site.getsitepackages(), *(p for p in sys.path if p.endswith("-packages"))]
@@ -49,6 +49,7 @@ def readable() -> list[Path]:
 
 
 def confine_files(scratch: Path, *also_readable: Path) -> None:
+    """Use Landlock to limit reading to `readable()`, and writing to the scratch folder."""
     from py_landlock import AccessFs, Landlock
 
     rules = Landlock(strict=False)
@@ -68,6 +69,7 @@ def confine_files(scratch: Path, *also_readable: Path) -> None:
 
 
 def confine_calls(*folders: Path) -> None:
+    """Use seccomp to refuse the system calls for the network and for other processes."""
     import pyseccomp as seccomp
 
     header, nothing = (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
@@ -113,7 +115,7 @@ def become(user: str, scratch: Path) -> None:
 
 
 def set_resource_limits(memory_bytes: int, file_bytes: int) -> None:
-    """A backstop for whatever grows faster than the watch can see."""
+    """Set the system's own limits, for whatever grows faster than `LimitWatcher` can see."""
     import resource
 
     import psutil

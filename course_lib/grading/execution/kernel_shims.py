@@ -1,4 +1,4 @@
-"""Making what works on a student's machine harmless in the grader's kernel."""
+"""Turn pip, shell lines, debuggers and CUDA calls into no-ops in the grader's kernel."""
 
 import pdb
 import sys
@@ -33,8 +33,8 @@ class CpuForGpu(TorchFunctionMode):
         return func(*map(on_cpu, args), **{k: on_cpu(v) for k, v in (kwargs or {}).items()})
 
 
-def tolerate(shell: Any, *, gpu: bool) -> None:
-    """Shell lines, installers, resets and debuggers do nothing."""
+def install_shims(shell: Any, *, gpu: bool) -> None:
+    """Make shell lines, installers, resets and debuggers do nothing, and GPU code use the CPU."""
     shell.system = shell.getoutput = sys.breakpointhook = nothing
     vars(pdb)["set_trace"] = vars(debugger)["set_trace"] = nothing
     for magic in IDLE_MAGICS.split():

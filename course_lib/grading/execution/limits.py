@@ -1,4 +1,4 @@
-"""What one submission may use, and the watch that holds it to that on any system."""
+"""What one submission may use, and the watcher that enforces it on any system."""
 
 import math
 import os
@@ -57,7 +57,7 @@ class Budget:
         return TOO_BUSY if time.monotonic() - self.started > on_the_clock else None
 
 
-class Watch:
+class LimitWatcher:
     """Called many times a second with the kernel's process. Keeps the first limit that it broke."""
 
     def __init__(self, budget: Budget, scratch: Path, *, may_have_children: bool) -> None:
@@ -84,7 +84,7 @@ class Watch:
         return self.stop.text if self.stop else None
 
     def too_slow(self, kernel: psutil.Process, children: list[psutil.Process]) -> Stop | None:
-        """Time spent waiting for a core is not the student's."""
+        """Check the time limits. Time spent waiting for a core is not counted."""
         cpu, now = sum(kernel.cpu_times()[:4]), time.monotonic()
         for child in children:
             with suppress(psutil.Error):
@@ -103,6 +103,7 @@ class Watch:
         return self.budget.used_up()
 
     def too_large(self, kernel: psutil.Process, children: list[psutil.Process]) -> Stop | None:
+        """Check the limits on memory, disk, processes and threads."""
         limits, memory = self.limits, kernel.memory_info().rss
         if not self.students_turn:
             self.baseline = memory
@@ -133,7 +134,7 @@ class Watch:
         return count, size
 
     def end_children(self) -> None:
-        """Those that were seen, and any others that work in the scratch folder."""
+        """Kill the child processes that were seen, and any that work in the scratch folder."""
         if not self.may_have_children:
             return
         for process in psutil.process_iter(["cwd"]):

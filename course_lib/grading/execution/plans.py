@@ -26,16 +26,17 @@ class Step:
     label: str
     code: str
     key: Key | None = None
+    is_test: bool = False  # a test cell of an nbgrader assignment
 
 
 def at_the_end(program: Program, keys: Sequence[Key]) -> list[Step]:
-    """As after Run All."""
+    """Plan to run every cell, and then to try the answers, as after Run All."""
     steps = [Step(label, code) for label, code in (program.cells | program.finale).items()]
     return steps + [Step(key.name, program.preludes.get(key.name, ""), key) for key in keys]
 
 
 def as_it_stood(program: Program, keys: Sequence[Key], dependencies: Dependencies) -> list[Step]:
-    """Each answer where the student checked it, with what it needs from the cells below."""
+    """Plan to try each answer where the student checked it, with its helpers from below."""
     steps, below = [], set(program.cells)
     for label, code in program.cells.items():
         below.remove(label)
@@ -51,7 +52,7 @@ def as_it_stood(program: Program, keys: Sequence[Key], dependencies: Dependencie
 
 
 def alone(program: Program, keys: Sequence[Key], dependencies: Dependencies) -> list[Step]:
-    """Each answer with only the statements that it needs."""
+    """Plan to try each answer with only the statements that it needs."""
     steps = []
     for key in keys:
         needed = dependencies.needed_by(key.name, program.homes.get(key.name, ""))
@@ -61,7 +62,7 @@ def alone(program: Program, keys: Sequence[Key], dependencies: Dependencies) -> 
 
 
 def joined(steps: Sequence[Step]) -> list[Step]:
-    """Sending a cell to the kernel takes longer than a definition does, so such cells go as one."""
+    """Join neighbouring cells that only define things, because sending a cell takes time."""
     fewer: list[Step] = []
     for may_join, group in groupby(steps, only_defines):
         first, *rest = group

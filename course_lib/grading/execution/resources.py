@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from course_lib.errors import CourseError, Unavailable
 from course_lib.grading.execution.limits import Limits
-from course_lib.grading.questions.config import FILE, Needs
+from course_lib.grading.questions.config import FILE, HomeworkConfig
 from course_lib.grading.questions.homework import Homework
 
 REVISION = "0" * 40  # the hub's cache names each copy of a model for a commit
@@ -27,7 +27,7 @@ class Resources:
     digest: str = ""
 
     def as_mirror(self) -> dict[str, Path]:
-        """Laid out for COURSE_DATA."""
+        """Return the data sets and checkpoints by their paths under COURSE_DATA."""
         return self.data | {
             f"checkpoints/{model.replace('/', '--')}/{name}": path
             for model, files in self.checkpoints.items()
@@ -35,16 +35,18 @@ class Resources:
         }
 
 
-def fetch(needs: Needs, folder: Path) -> Resources:
-    """Raises unless all of it is here and intact."""
-    files = {name: folder / name for name in needs.files}
-    for name in (name for name, path in files.items() if not path.is_file()):
-        raise CourseError(f"The homework needs {name}, which is not in {folder}: copy it there.")
+def fetch(config: HomeworkConfig, folder: Path) -> Resources:
+    """Find or download the homework's files, data sets and checkpoints, and verify them."""
+    files = {name: folder / name for name in config.files}
+    if absent := [name for name, path in files.items() if not path.is_file()]:
+        raise CourseError(
+            f"The homework needs {absent[0]}, which is not in {folder}: copy it there."
+        )
     try:
         data = {
-            name: path for dataset in needs.datasets for name, path in data_files(dataset).items()
+            name: path for dataset in config.datasets for name, path in data_files(dataset).items()
         }
-        checkpoints = {name: checkpoint_files(name) for name in needs.checkpoints}
+        checkpoints = {name: checkpoint_files(name) for name in config.checkpoints}
     except Unavailable as error:
         raise Unavailable(f"{FILE} names something that cannot be had. {error}") from error
     resources, hashes = Resources(files, data, checkpoints), hashlib.sha256()
@@ -75,6 +77,7 @@ def data_files(dataset: str) -> dict[str, Path]:
 
 
 def checkpoint_files(name: str) -> dict[str, Path]:
+    """Find or download a checkpoint, and return its files by name."""
     from course_lib.pretrained import hub
 
     if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name) or Path(name).is_dir():
@@ -99,7 +102,7 @@ def checkpoint_files(name: str) -> dict[str, Path]:
 
 
 def copy_for_kernels(resources: Resources, root: Path) -> None:
-    """A copy, so that even without a jail no student can change the originals.
+    """Copy the resources to `root`, so that even without a jail no student can change them.
 
     Checkpoints are laid out as the hub's cache, where transformers finds them too.
     """
@@ -116,15 +119,15 @@ def copy_for_kernels(resources: Resources, root: Path) -> None:
         shutil.copyfile(path, root / place)
 
 
-def limits_for(needs: Needs, question_seconds: int, **chosen: int | None) -> Limits:
-    """What is `chosen` wins over homework.toml. A submission has time for all its questions."""
-    declared = {"cell_seconds": needs.cell_seconds, "memory_mb": needs.memory_mb}
+def limits_for(config: HomeworkConfig, question_seconds: int, **chosen: int | None) -> Limits:
+    """Combine the defaults, homework.toml and the `chosen` flags, which win, into the limits."""
+    declared = {"cell_seconds": config.cell_seconds, "memory_mb": config.memory_mb}
     given = {
         name: value for values in (declared, chosen) for name, value in values.items() if value
     }
-    enough = question_seconds + 4 * (needs.cell_seconds or 0)
+    enough = question_seconds + 4 * (config.cell_seconds or 0)
     return Limits(**{"submission_seconds": max(Limits.submission_seconds, enough)} | given)
 
 
 def limits_of(homework: Homework, **chosen: int | None) -> Limits:
-    return limits_for(homework.needs, sum(each.seconds for each in homework.questions), **chosen)
+    return limits_for(homework.config, sum(each.seconds for each in homework.questions), **chosen)

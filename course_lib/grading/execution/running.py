@@ -3,7 +3,7 @@
 import math
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,10 @@ from course_lib.files import write_atomically
 from course_lib.grading.execution.in_kernel import MODULE
 from course_lib.grading.execution.limits import MEGABYTE, Budget, Stop
 from course_lib.grading.execution.plans import JOINED, Step, joined
+from course_lib.grading.execution.restarts import run_with_restarts
 from course_lib.grading.execution.sandbox import Sandbox
 from course_lib.grading.intake.code_answers import Program
-from course_lib.grading.intake.extra_files import SideFiles
-from course_lib.grading.intake.source import definitions_in, statements_in
+from course_lib.grading.intake.extra_files import ExtraFiles
 from course_lib.grading.questions import serialization
 from course_lib.grading.questions.error_causes import GPU
 from course_lib.grading.questions.key import Key
@@ -45,6 +45,7 @@ class Run:
 
 
 def run_plan(sandbox: Sandbox, program: Program, steps: list[Step], budget: Budget) -> Run:
+    """Run a plan with its cells joined, and again cell by cell if a joined cell fails."""
     run = run_steps(sandbox, program, joined(steps), budget)
     if any(label.startswith(JOINED) for label in run.failures):  # and which cell was it?
         run = run_steps(sandbox, program, steps, budget)
@@ -52,50 +53,44 @@ def run_plan(sandbox: Sandbox, program: Program, steps: list[Step], budget: Budg
 
 
 def run_steps(sandbox: Sandbox, program: Program, steps: list[Step], budget: Budget) -> Run:
+    """Run the steps until every question has a reply, or a reason why it has none."""
     run = Run()
-    while waiting := [step for step in steps if step.key]:
-        if stop := budget.used_up():
-            run.unfinished |= {step.label: stop for step in waiting}
-            break
-        steps = steps[: steps.index(waiting[-1]) + 1]
-        stopped, stop = attempt(sandbox, program, steps, budget, run)
+
+    def still_needed(steps: list[Step]) -> list[Step]:
         steps = [step for step in steps if not step.key or step.label not in run.replies]
-        if stopped is None or stop is None:
-            lost = DISK_IS_FULL if run.disk_was_full else NO_REPLY
-            run.unfinished |= {step.label: lost for step in steps if step.key}
-            break
-        if stopped not in steps or budget.used_up():
-            continue
-        at = steps.index(stopped)
-        if stopped.key:
-            run.unfinished[stopped.label] = stop
-            del steps[at]
-            continue
-        run.cut_short[stopped.label] = stop.cause
-        if smaller := cut_down(stopped.code):
-            run.failures[stopped.label] = f"{stop.text}, so only its definitions were used"
-            steps[at] = replace(stopped, code=smaller)
+        while steps and not steps[-1].key:
+            steps.pop()
+        return steps
+
+    interruptions = run_with_restarts(
+        steps, lambda steps: attempt(sandbox, program, steps, budget, run), budget, still_needed
+    )
+    for each in interruptions:
+        label = each.step.label
+        if each.step.key:
+            run.unfinished[label] = each.stop
         else:
-            run.failures[stopped.label] = f"{stop.text}, so it was left out"
-            del steps[at]
+            outcome = (
+                "only its definitions were used" if each.kept_definitions else "it was left out"
+            )
+            run.cut_short[label] = each.stop.cause
+            run.failures[label] = f"{each.stop.text}, so {outcome}"
+    reason = budget.used_up() or (DISK_IS_FULL if run.disk_was_full else NO_REPLY)
+    for step in still_needed(steps):
+        if step.key:
+            run.unfinished.setdefault(step.label, reason)
     return run
-
-
-def cut_down(source: str) -> str | None:
-    """First without the code that only uses things, then without computed values too."""
-    for calls in (True, False):
-        smaller = definitions_in(source, calls=calls)
-        if len(statements_in(smaller) or []) < len(statements_in(source) or []):
-            return smaller
-    return None
 
 
 def attempt(
     sandbox: Sandbox, program: Program, steps: list[Step], budget: Budget, run: Run
 ) -> tuple[Step | None, Stop | None]:
-    """Adds to `run` what one kernel gives. Returns the step that ended it early, and why."""
+    """Run the steps in one kernel, adding to `run`.
+
+    Return the step that ended it early, and why.
+    """
     with sandbox.scratch() as scratch:
-        folder = lay_out(program.beside, scratch / "work", sandbox)
+        folder = lay_out(program.extra_files, scratch / "work", sandbox)
         gpu = any(map(GPU.search, program.code().values()))
         sources = [PREAMBLE.format(folder=str(folder), gpu=gpu)]
         seconds = [math.inf]
@@ -131,19 +126,21 @@ def check_preamble(notebook: NotebookNode, stopped_at: int | None, stop: Stop | 
         raise KernelDidNotStart(f"The grader's own first cell {fault}: run `course doctor`.")
 
 
-def lay_out(beside: SideFiles, root: Path, sandbox: Sandbox, writable_up_to: int = -1) -> Path:
+def lay_out(
+    extra_files: ExtraFiles, root: Path, sandbox: Sandbox, writable_up_to: int = -1
+) -> Path:
     """Write the files that were handed in, and over them the homework's. Returns their folder.
 
     A file of the homework is a link to the read-only copy, or if it is small enough, a new copy.
     """
-    for name, content in beside.contents.items():
+    for name, content in extra_files.contents.items():
         with suppress(OSError):  # if an answer needs it, that answer is flagged
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(content)
-    folder = root / beside.folder
+    folder = root / extra_files.folder
     folder.mkdir(parents=True, exist_ok=True)
     for name in sandbox.resources.files:
-        original, place = sandbox.shelf / "files" / name, folder / name
+        original, place = sandbox.resource_dir / "files" / name, folder / name
         place.parent.mkdir(parents=True, exist_ok=True)
         place.unlink(missing_ok=True)
         if original.stat().st_size <= writable_up_to or "files" not in sandbox.guards():
@@ -160,7 +157,7 @@ def encoded_request(key: Key) -> bytes:
 
 
 def write_request(path: Path, key: Key) -> None:
-    """If that fails there will be no reply, which is flagged."""
+    """Write a question's cases for the kernel. If that fails, the missing reply is flagged."""
     with suppress(OSError):
         write_atomically(path, encoded_request(key))  # replaces a link, never follows it
 

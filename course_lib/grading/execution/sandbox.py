@@ -19,18 +19,18 @@ from course_lib.grading.execution.limits import (
     TOO_BUSY,
     Budget,
     Limits,
+    LimitWatcher,
     Stop,
-    Watch,
 )
 from course_lib.grading.execution.resources import Resources, copy_for_kernels
 from course_lib.grading.execution.server_start import (
     CAN_FORK,
-    Started,
+    StartedServer,
     environment,
-    shelf_in,
+    resource_dir_in,
     start_server,
 )
-from course_lib.grading.execution.temp_folder import TemporaryHome
+from course_lib.grading.execution.temp_folder import TemporaryFolder
 from course_lib.grading.result import Cause
 from course_lib.notebooks.execution import Hooks, KernelDidNotStart, execute
 
@@ -56,18 +56,18 @@ class Sandbox:
         user: str | None = None,  # for a grader that runs as root
         resources: Resources | None = None,
         code: str = "",  # the master's, whose slow imports are then made only once
-        started: Started | None = None,
+        started: StartedServer | None = None,
     ) -> None:
         self.limits, self.private, self.user = limits or Limits(), private, user
-        self.home = started.home if started else TemporaryHome()
+        self.home = started.home if started else TemporaryFolder()
         if user:
             os.chmod(self.home.name, 0o711)
         self.extras = ["torch._dynamo"] * optimizers  # the first optimizer spends seconds on it
         self.resources = resources or Resources()
         self.extras += FOR_CHECKPOINTS if self.resources.checkpoints else []
         self.extras += [name for name in SLOW_IMPORTS if name.partition(".")[0] in code]
-        self.shelf = shelf_in(self.home)
-        copy_for_kernels(self.resources, self.shelf)
+        self.resource_dir = resource_dir_in(self.home)
+        copy_for_kernels(self.resources, self.resource_dir)
         self.interrupted = False
         self.server: subprocess.Popen[str] | None = None
         self.mechanisms: list[str] | None = None if CAN_FORK else []
@@ -84,14 +84,14 @@ class Sandbox:
         self.home.cleanup()
 
     def interrupt(self) -> None:
-        """From any thread: end the running kernel, and start no other."""
+        """End the running kernel, and start no other. Any thread may call this."""
         self.interrupted = True
 
     def start_server(self, server: subprocess.Popen[str] | None = None) -> None:
         self.greeted = False
-        if not self.shelf.exists():  # a server removes the whole folder when it ends
+        if not self.resource_dir.exists():  # a server removes the whole folder when it ends
             os.makedirs(self.home.name, 0o711 if self.user else 0o700, exist_ok=True)
-            copy_for_kernels(self.resources, self.shelf)
+            copy_for_kernels(self.resources, self.resource_dir)
         self.server = server or start_server(self.home)
         assert self.server.stdin
         with suppress(OSError):  # `ask` reports a server that has stopped
@@ -109,7 +109,7 @@ class Sandbox:
             ) from error
 
     def guards(self) -> list[str]:
-        """Those of files, network and processes that hold on this machine."""
+        """List which of the guards (files, network, processes) hold on this machine."""
         if self.server is not None and not self.greeted:
             found, self.greeted = self.ask(), True
             self.mechanisms = found if self.mechanisms is None else self.mechanisms
@@ -142,10 +142,13 @@ class Sandbox:
         *,
         keep_outputs: bool = False,
     ) -> tuple[NotebookNode, int | None, Stop | None]:
-        """The first cell must be the grader's own. Also returns where it stopped early, and why."""
+        """Run a notebook in a new kernel. Return it, the cell at which it stopped early, and why.
+
+        The first cell must be the grader's own.
+        """
         if self.interrupted:
             raise KernelDidNotStart("Grading was interrupted.")
-        watch = Watch(budget, scratch, may_have_children="processes" not in self.guards())
+        watch = LimitWatcher(budget, scratch, may_have_children="processes" not in self.guards())
 
         def begin_cell(index: int) -> None:
             before_cell(index)
@@ -157,15 +160,18 @@ class Sandbox:
             return self.ask(
                 place
                 | vars(self.limits)
-                | {"environment": environment(scratch, self.shelf), "mechanisms": self.mechanisms}
-                | {"user": self.user, "shelf": str(self.shelf)}
+                | {
+                    "environment": environment(scratch, self.resource_dir),
+                    "mechanisms": self.mechanisms,
+                }
+                | {"user": self.user, "resource_dir": str(self.resource_dir)}
             )
 
         try:
             execution = execute(
                 notebook,
                 folder=scratch,
-                environment=environment(scratch, self.shelf),
+                environment=environment(scratch, self.resource_dir),
                 timeouts=[START_SECONDS, *(int(PATIENCE * limit) for limit in seconds[1:])],
                 allow_errors=True,
                 hooks=Hooks(

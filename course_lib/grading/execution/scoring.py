@@ -1,4 +1,4 @@
-"""Marking one notebook: the student's kernel computes, and this process judges."""
+"""Scoring one notebook: the student's kernel computes, and this process judges."""
 
 import builtins
 from collections.abc import Sequence
@@ -7,17 +7,18 @@ from typing import Any
 from nbformat import NotebookNode
 
 from course_lib.grading.execution import plans
-from course_lib.grading.execution.flagging import flags_for, obstacles_in
+from course_lib.grading.execution.flagging import error_causes_in, flags_for
 from course_lib.grading.execution.limits import Budget
+from course_lib.grading.execution.restarts import with_retry
 from course_lib.grading.execution.running import Run, run_plan
 from course_lib.grading.execution.sandbox import Sandbox, describe_isolation
 from course_lib.grading.intake.code_answers import Program, find_program, is_stub
 from course_lib.grading.intake.dependencies import Dependencies
-from course_lib.grading.intake.extra_files import SideFiles
+from course_lib.grading.intake.extra_files import ExtraFiles
 from course_lib.grading.questions.judge import judge
 from course_lib.grading.questions.key import Key
 from course_lib.grading.questions.step_limit import TooManySteps
-from course_lib.grading.result import TRANSIENT, Cause, Flag, Mark, Result
+from course_lib.grading.result import Cause, Flag, Mark, Result
 
 LONGEST_CODE = 20_000  # characters of an answer that are kept for its feedback page
 HOW = {
@@ -27,29 +28,30 @@ HOW = {
 
 
 def mark_notebook(
-    notebook: NotebookNode, keys: Sequence[Key], sandbox: Sandbox, beside: SideFiles | None = None
+    notebook: NotebookNode,
+    keys: Sequence[Key],
+    sandbox: Sandbox,
+    extra_files: ExtraFiles | None = None,
 ) -> Result:
-    """With every message shown, as for the visible cases."""
+    """Score a notebook with every error message shown, as for the visible cases."""
     program = find_program(notebook, [key.name for key in keys])
-    program.beside = beside or SideFiles()
+    program.extra_files = extra_files or ExtraFiles()
     return mark_program(program, keys, sandbox, hidden=False)
 
 
 def mark_program(
     program: Program, keys: Sequence[Key], sandbox: Sandbox, *, hidden: bool
 ) -> Result:
-    budget = Budget(sandbox.limits)
-    result = mark_once(program, keys, sandbox, budget, hidden)
-    if result.has_flag(TRANSIENT):
-        budget.spent = 0
-        again = mark_once(program, keys, sandbox, budget, hidden)
-        result = max(again, result, key=lambda each: each.score or 0)
-    return result
+    """Score a program's answers, with a second try after a fault of the machine."""
+    return with_retry(
+        lambda budget: mark_once(program, keys, sandbox, budget, hidden), sandbox.limits
+    )
 
 
 def mark_once(
     program: Program, keys: Sequence[Key], sandbox: Sandbox, budget: Budget, hidden: bool
 ) -> Result:
+    """Try each answer in up to three plans, and keep its best mark."""
     dependencies = Dependencies(program.cells)
     steps = plans.alone(program, keys, dependencies) if program.is_lecture else None
     first = run_plan(sandbox, program, steps or plans.at_the_end(program, keys), budget)
@@ -65,7 +67,7 @@ def mark_once(
                 plan is plans.as_it_stood
                 and (mark.status, mark.score) == ("wrong", before.score)
                 and before.status != "forbidden"
-                and not obstacles_in(run.replies[key.name])
+                and not error_causes_in(run.replies[key.name])
             )
             if mark.score > before.score or clearer:
                 if mark.score > before.score:
@@ -103,7 +105,7 @@ def ran_without_error(reply: Any) -> bool:
 def may_do_better(
     key: Key, mark: Mark, run: Run, program: Program, dependencies: Dependencies
 ) -> bool:
-    """Whether another order of the code could change this mark."""
+    """Tell whether another order of the code could change this mark."""
     if mark.status == "correct" or mark.name not in program.homes:
         return False
     if mark.status == "unanswered" and is_stub(program.typed[mark.name]):
@@ -130,7 +132,7 @@ def mark_question(key: Key, program: Program, run: Run, hidden: bool) -> Mark:
 
 
 def hide_inputs(reply: Any, source: str) -> None:
-    """An error's name and line reach the feedback, so neither may be made up from the inputs."""
+    """Remove from a reply any error name or line that could quote the hidden inputs."""
     outcomes = reply.get("outcomes") if isinstance(reply, dict) else None
     for outcome in outcomes if isinstance(outcomes, list) else []:
         if isinstance(outcome, dict) and all(

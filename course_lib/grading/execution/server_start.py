@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from course_lib.files import PACKAGE
-from course_lib.grading.execution.temp_folder import TemporaryHome
+from course_lib.grading.execution.temp_folder import TemporaryFolder
 from course_lib.progress import UNATTENDED
 
 PASSED_ON = ("PATH", "LANG", "LC_ALL", "SYSTEMROOT", "WINDIR", "LD_LIBRARY_PATH")
@@ -17,13 +17,13 @@ CAN_FORK = sys.platform == "linux"
 
 
 @dataclass
-class Started:
-    home: TemporaryHome
+class StartedServer:
+    home: TemporaryFolder
     server: subprocess.Popen[str]
 
 
-def shelf_in(home: TemporaryHome) -> Path:
-    """Where the kernels find the homework's resources."""
+def resource_dir_in(home: TemporaryFolder) -> Path:
+    """Return the folder in which the kernels find the homework's resources."""
     return Path(home.name, "resources").resolve()
 
 
@@ -40,7 +40,7 @@ def environment(scratch: Path, resources: Path) -> dict[str, str]:
     )
 
 
-def start_server(home: TemporaryHome) -> subprocess.Popen[str]:
+def start_server(home: TemporaryFolder) -> subprocess.Popen[str]:
     return subprocess.Popen(
         [sys.executable, "-m", "course_lib.grading.execution.forkserver", home.name],
         stdin=subprocess.PIPE,
@@ -48,16 +48,16 @@ def start_server(home: TemporaryHome) -> subprocess.Popen[str]:
         stderr=subprocess.DEVNULL,
         text=True,
         cwd=home.name,
-        env=environment(Path(home.name), shelf_in(home)),
+        env=environment(Path(home.name), resource_dir_in(home)),
         start_new_session=True,  # Ctrl-C must not kill a kernel, which would look like a crash
     )
 
 
 @contextmanager
-def started_early(count: int) -> Iterator[list[Started]]:
-    """A `Sandbox` takes one out of the list. Those that are left are ended."""
-    homes = [TemporaryHome() for _ in range(count * CAN_FORK)]
-    waiting = [Started(home, start_server(home)) for home in homes]
+def started_early(count: int) -> Iterator[list[StartedServer]]:
+    """Start fork servers for sandboxes to take from the list, and end those that are left."""
+    homes = [TemporaryFolder() for _ in range(count * CAN_FORK)]
+    waiting = [StartedServer(home, start_server(home)) for home in homes]
     try:
         yield waiting
     finally:

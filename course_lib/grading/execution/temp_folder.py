@@ -10,7 +10,7 @@ from filelock import FileLock
 PREFIX, LOCK, OWNED = "grading-", "lock", "owned"
 
 
-class TemporaryHome:
+class TemporaryFolder:
     def __init__(self) -> None:
         remove_abandoned()
         self.name = tempfile.mkdtemp(prefix=PREFIX)
@@ -24,7 +24,7 @@ class TemporaryHome:
 
 
 def remove_abandoned() -> None:
-    """The system releases the lock of a process that dies."""
+    """Delete the temporary folders of graders that died, which no longer hold their locks."""
     for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
         with suppress(OSError):  # also raised while its owner holds the lock
             if not folder.is_symlink() and (folder / OWNED).exists():

@@ -43,7 +43,7 @@ def parts_of_cell(cell: NotebookNode) -> Iterable[Part]:
 
 
 def best_form(bundle: Any) -> Part:
-    """HTML is never kept as such. A table also comes as plain text."""
+    """Pick the form of an output to show: a figure, Markdown or text, and never HTML."""
     forms = bundle if isinstance(bundle, dict) else {}
     for kind in (*IMAGES, "text/markdown", "text/latex"):
         if kind in forms:
@@ -70,6 +70,6 @@ def without_pasted(text: str) -> str:
 
 
 def with_figures(text: str, parts: Iterable[Part]) -> str:
-    """For the sheet, where a new figure must count as a changed answer."""
+    """Add a hash of each figure to an answer's text, so that a new figure counts as a change."""
     hashes = [hashlib.sha256(p.content.encode()).hexdigest()[:8] for p in parts if p.kind in IMAGES]
     return without_pasted(text) + "".join(f"\n[figure {each}]" for each in hashes)

@@ -8,7 +8,7 @@ from textwrap import dedent
 
 from nbformat import NotebookNode
 
-from course_lib.grading.intake.extra_files import SideFiles
+from course_lib.grading.intake.extra_files import ExtraFiles
 from course_lib.grading.intake.long_experiments import without_experiments
 from course_lib.grading.intake.source import (
     DEFINITIONS,
@@ -30,6 +30,8 @@ LECTURE = re.compile(r"^lecture = start\(", re.MULTILINE)
 
 @dataclass
 class Program:
+    """A student's code, ready to run, with the place of each answer in it."""
+
     cells: dict[str, str] = field(default_factory=dict)  # the code to run, by a label for its cell
     finale: dict[str, str] = field(default_factory=dict)  # to run after the last cell
     homes: dict[str, str] = field(default_factory=dict)  # for each answer, its cell's label
@@ -40,12 +42,12 @@ class Program:
     failed_at_home: set[str] = field(default_factory=set)  # by the saved output of its check
     unset: set[str] = field(default_factory=set)  # the names that skipped experiments would set
     is_lecture: bool = False  # in which only the answers are run
-    beside: SideFiles = field(default_factory=SideFiles)
+    extra_files: ExtraFiles = field(default_factory=ExtraFiles)
     repairs: list[str] = field(default_factory=list)
     doubts: list[Flag] = field(default_factory=list)  # for a person, if that question lost points
 
     def code(self) -> dict[str, str]:
-        return self.cells | self.beside.code()
+        return self.cells | self.extra_files.code()
 
 
 @dataclass
@@ -62,7 +64,7 @@ def is_marked(cell: NotebookNode, name: str) -> bool:
 
 
 def mentions(source: str, name: str) -> bool:
-    """True also for a definition that does not parse."""
+    """Tell whether the source defines `name`, even if the definition does not parse."""
     if name not in source:
         return False
     if re.search(rf"^(def|class)\s+{name}\b", source, re.MULTILINE):
@@ -78,6 +80,7 @@ def is_stub(source: str) -> bool:
 def find_program(
     notebook: NotebookNode, names: Sequence[str], handout: NotebookNode | None = None
 ) -> Program:
+    """Collect a notebook's code, and find the cell that answers each question."""
     program = Program()
     cells = restored_cells(notebook, handout, program) + code_in(notebook, names, handout, program)
     last: list[Cell] = []
@@ -110,7 +113,7 @@ def find_program(
 
 
 def follow_the_check(name: str, cells: list[Cell], program: Program) -> None:
-    """In `check("mask", mask_v2)`, the answer that the student tried is `mask_v2`."""
+    """Note that after `check("mask", mask_v2)`, the answer that the student tried is `mask_v2`."""
     call = re.compile(rf"""^check\(\s*["']{name}["']\s*,\s*(\w+)\s*\)""", re.MULTILINE)
     calls = [(cell, other) for cell in cells for other in call.findall(cell.checks)]
     if not calls or (other := calls[-1][1]) == name:
@@ -122,7 +125,7 @@ def follow_the_check(name: str, cells: list[Cell], program: Program) -> None:
 
 
 def keep_helpers_apart(program: Program) -> None:
-    """Two answers may each have a helper or a constant of one name, and each must get its own."""
+    """Give each answer its own helpers again, where two answers use the same name for one."""
     own = {
         name: definitions_in(program.cells.get(home, "")) for name, home in program.homes.items()
     }
@@ -136,7 +139,7 @@ def keep_helpers_apart(program: Program) -> None:
 
 
 def choose_answer(name: str, attempts: list[Cell], program: Program) -> list[Cell]:
-    """The question's own cell wins over any other. Returns what must run last to make it so."""
+    """Pick the cell to grade, preferring the question's own. Return any code that must run last."""
     valid = [c for c in attempts if defines(salvaged(c.source), name)]
     marked = [c for c in valid or attempts if c.mark == name]
     chosen = (marked or valid or attempts)[-1]
@@ -164,6 +167,7 @@ def choose_answer(name: str, attempts: list[Cell], program: Program) -> list[Cel
 def code_in(
     notebook: NotebookNode, names: Sequence[str], handout: NotebookNode | None, program: Program
 ) -> list[Cell]:
+    """List the notebook's cells of code, with split cells joined and the checks left out."""
     cells: list[Cell] = []
     given = {cell.source for cell in handout.cells} if handout else set()
     long = [cell for cell in (handout.cells if handout else []) if is_long(cell)]
@@ -201,7 +205,7 @@ def code_in(
 def restored_cells(
     notebook: NotebookNode, handout: NotebookNode | None, program: Program
 ) -> list[Cell]:
-    """The locked cells of given code that are gone."""
+    """Return the hand-out's locked cells of code that the student changed or deleted."""
     present = {cell.source.strip() for cell in notebook.cells if cell.cell_type == "code"}
     cells = []
     for given in handout.cells if handout else []:

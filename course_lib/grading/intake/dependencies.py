@@ -26,7 +26,7 @@ def magic_in(node: ast.AST) -> str | None:
 
 
 def binds(node: ast.AST) -> Iterator[str]:
-    """The names that a statement sets in the scope in which it stands."""
+    """Yield the names that a statement sets in the scope in which it stands."""
     if isinstance(node, DEFINITIONS):
         yield node.name
     elif isinstance(node, IMPORTS):
@@ -41,7 +41,7 @@ def binds(node: ast.AST) -> Iterator[str]:
 
 
 def uses(node: ast.AST) -> set[str]:
-    """The names that it reads from outside itself."""
+    """Return the names that a statement reads from outside itself."""
     if isinstance(node, ast.Name):
         return {node.id} if isinstance(node.ctx, ast.Load) else set()
     children = list(ast.iter_child_nodes(node))
@@ -56,7 +56,7 @@ def uses(node: ast.AST) -> set[str]:
 
 
 def changed_by(node: ast.stmt) -> str | None:
-    """The name whose object it changes in place: `table[k] = v`, `Model.f = f`, `xs.append(x)`."""
+    """Return the name that a statement changes in place: `table[k] = v`, `xs.append(x)`."""
     match node:
         case ast.Assign([ast.Attribute(root) | ast.Subscript(root)]):
             pass
@@ -94,7 +94,7 @@ class Dependencies:
         self.branches: dict[ast.stmt, Statement] = {}
 
     def rebind(self, needed: list[Statement]) -> bool:
-        """Whether another statement gives another meaning to a name that these define."""
+        """Tell whether another statement gives another meaning to a name that these define."""
         return any(
             own.names & other.names and ast.dump(own.node) != ast.dump(other.node)
             for own in needed[:-1]
@@ -103,7 +103,7 @@ class Dependencies:
         )
 
     def only_define(self) -> bool:
-        """Whether every name is defined once and nothing else is done, so order cannot matter."""
+        """Tell whether the code only defines each name once, so that order cannot matter."""
         taken: dict[str, ast.stmt] = {}
         for statement in self.statements:
             node = statement.node
@@ -119,7 +119,7 @@ class Dependencies:
         return True
 
     def needed_by(self, name: str, home: str) -> list[Statement]:
-        """The answer's definition, last, after all that it needs."""
+        """List the statements that an answer needs, with its own definition last."""
         own = [s for s in self.statements if s.cell == home and name in s.names]
         if not own:
             return []
@@ -143,7 +143,10 @@ class Dependencies:
         return needed
 
     def sources_of(self, name: str, user: Statement) -> list[Statement]:
-        """The user's own cell comes first, then Python's built-ins, cells above, cells below."""
+        """Find the statements that give `name` its value where `user` reads it.
+
+        The user's own cell comes first, then Python's built-ins, cells above, cells below.
+        """
         binding = [s for s in self.statements if name in s.names and s is not user]
         above = [s for s in reversed(binding) if s.place < user.place]
         nearest = above + [s for s in binding if s.place > user.place]

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
-from course_lib.grading.intake.files import File, files_in_folder, is_litter
+from course_lib.grading.intake.files import File, files_in_folder, is_junk
 
 MAX_BYTES, MAX_FILES = 50_000_000, 500
 PLATFORM_PREFIX = re.compile(
@@ -20,7 +20,7 @@ UNSAFE = re.compile(r'[\0-\x1f<>:"|?*\\]|^\.')
 
 
 @dataclass
-class SideFiles:
+class ExtraFiles:
     contents: dict[str, bytes] = field(default_factory=dict)  # by relative path
     folder: str = "."  # the notebook's own
 
@@ -30,15 +30,20 @@ class SideFiles:
 
 
 def own_path(file: File, on_platform: bool) -> PurePosixPath:
-    """As on the student's machine: without the platform's prefix, and with any zip unpacked."""
+    """Return a file's path on the student's machine: no platform prefix, and any zip unpacked."""
     *folders, name = (part for part in file.name.parts if not part.lower().endswith(".zip"))
     if on_platform and (prefix := PLATFORM_PREFIX.match(name)):
         name = name[prefix.end() :] or name
     return PurePosixPath(*folders, name)
 
 
-def side_files(files: Sequence[File], notebook: File, code: str, on_platform: bool) -> SideFiles:
-    """Code first and then the smallest, up to a limit. A later upload replaces an earlier one."""
+def collect_extra_files(
+    files: Sequence[File], notebook: File, code: str, on_platform: bool
+) -> ExtraFiles:
+    """Read the other files of a submission, up to a limit.
+
+    Code first and then the smallest, up to a limit. A later upload replaces an earlier one.
+    """
     found: dict[PurePosixPath, File] = {}
     for file in files:
         path = own_path(file, on_platform)
@@ -55,21 +60,24 @@ def side_files(files: Sequence[File], notebook: File, code: str, on_platform: bo
         p.parts[:-1][: depth + 1] == home.parts[: depth + 1] for p in found
     ):
         depth += 1
-    beside, room = SideFiles(folder=UNSAFE.sub("_", "/".join(home.parts[depth:])) or "."), MAX_BYTES
+    extra_files, room = (
+        ExtraFiles(folder=UNSAFE.sub("_", "/".join(home.parts[depth:])) or "."),
+        MAX_BYTES,
+    )
     for path in sorted(found, key=lambda p: (p.suffix != ".py", found[p].size, p))[:MAX_FILES]:
         if (room := room - found[path].size) >= 0:
             with suppress(CourseError):  # if an answer needs it, that answer is flagged
-                beside.contents["/".join(path.parts[depth:])] = found[path].read()
-    return beside
+                extra_files.contents["/".join(path.parts[depth:])] = found[path].read()
+    return extra_files
 
 
 def files_near(notebook: Path, text: str) -> list[File]:
-    """For a notebook that is given alone: the Python files beside it, and folders that it names."""
+    """List the Python files beside a lone notebook, and the folders that it imports."""
     if notebook.with_name("questions.py").exists():  # an instructor's folder, with the solutions
         return []
     files = []
     for path in sorted(notebook.parent.iterdir()):
-        if is_litter(path.name) or path.is_symlink() or path.name == "course_lib":
+        if is_junk(path.name) or path.is_symlink() or path.name == "course_lib":
             continue
         if path.is_file() and path.suffix == ".py":
             files.append(File(PurePosixPath(path.name), path.stat().st_size, path.read_bytes))
@@ -78,8 +86,8 @@ def files_near(notebook: Path, text: str) -> list[File]:
     return files
 
 
-def side_files_of(path: Path, notebook: NotebookNode) -> SideFiles:
-    """For `course check`, on the student's own machine: also the data files that it names."""
+def extra_files_of(path: Path, notebook: NotebookNode) -> ExtraFiles:
+    """Read the code and the data files that a notebook names, for `course check`."""
     code = "\n".join(cell.source for cell in notebook.cells)
     named = [
         File(PurePosixPath(other.name), other.stat().st_size, other.read_bytes)
@@ -87,4 +95,4 @@ def side_files_of(path: Path, notebook: NotebookNode) -> SideFiles:
         if other.name in code and other.is_file()
     ]
     itself = File(PurePosixPath(path.name), 0, bytes)
-    return side_files(files_near(path, code) + named, itself, code, on_platform=False)
+    return collect_extra_files(files_near(path, code) + named, itself, code, on_platform=False)

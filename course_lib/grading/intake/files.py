@@ -59,7 +59,7 @@ class File:
         return AUTOSAVES in self.name.parts or self.name.name.endswith("-checkpoint.ipynb")
 
 
-def is_litter(part: str) -> bool:
+def is_junk(part: str) -> bool:
     hidden = part.startswith(".") and part not in ("..", AUTOSAVES)
     return hidden or part in ("__MACOSX", "__pycache__", "site-packages", "Thumbs.db")
 
@@ -73,7 +73,7 @@ def within_limits(files: Iterator[File], source: object) -> list[File]:
                 f"{source} holds more than {MAX_FILES:,} files or {MAX_UNPACKED_BYTES // 10**9} GB:"
                 " grade it in parts."
             )
-        if file.name.parts and not any(map(is_litter, file.name.parts)):
+        if file.name.parts and not any(map(is_junk, file.name.parts)):
             kept.append(file)
     return kept
 
@@ -88,7 +88,7 @@ def files_in_folder(folder: Path, skip: Path | None = None) -> list[File]:
     def walk() -> Iterator[File]:
         for parent, folders, names in os.walk(folder):
             folders[:] = [
-                f for f in folders if not is_litter(f) and Path(parent, f).resolve() != skip
+                f for f in folders if not is_junk(f) and Path(parent, f).resolve() != skip
             ]
             for path in (Path(parent, name) for name in names):
                 name = PurePosixPath(path.relative_to(folder).as_posix())
@@ -105,6 +105,7 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 
 def files_in_zip(source: Path | bytes, label: object, opened: ExitStack) -> list[File]:
+    """List a zip's files. The archive stays open in `opened`, and each file is read on demand."""
     try:
         archive = opened.enter_context(
             zipfile.ZipFile(io.BytesIO(source) if isinstance(source, bytes) else source)

@@ -10,7 +10,7 @@ from course_lib.grading.intake.source import definitions_in, statements_in
 def without_experiments(
     cells: dict[str, str], long: Collection[str]
 ) -> tuple[dict[str, str], set[str]]:
-    """A long cell keeps its definitions. Also returns the names that are now never set."""
+    """Reduce the long cells to their definitions. Also return the names that are now never set."""
     kept, unset = dict(cells), set[str]()
     begun: set[str] = set()  # such as `runs = {}`, for an experiment to fill
     for label, source in cells.items():

@@ -10,7 +10,7 @@ from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
 from course_lib.grading.intake.code_answers import is_marked, is_stub, mentions
-from course_lib.grading.intake.extra_files import SideFiles, side_files
+from course_lib.grading.intake.extra_files import ExtraFiles, collect_extra_files
 from course_lib.grading.intake.files import File, files_in_zip
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.questions.homework import Homework
@@ -22,17 +22,19 @@ MAX_NOTEBOOKS = 100  # from one student; a copy of the whole course has about 40
 
 
 @dataclass
-class Choice:
+class Selection:
     notebook: NotebookNode | None = None
     status: str = "graded"
     notes: list[str] = field(default_factory=list)
     flags: list[Flag] = field(default_factory=list)
-    beside: SideFiles = field(default_factory=SideFiles)
-    parts: dict[str, NotebookNode] = field(default_factory=dict)  # of a plain assignment, by file
+    extra_files: ExtraFiles = field(default_factory=ExtraFiles)
+    parts: dict[str, NotebookNode] = field(
+        default_factory=dict
+    )  # of an nbgrader assignment, by file
 
 
 def unzipped(files: list[File], opened: ExitStack, faults: list[str]) -> Iterator[File]:
-    """A zip inside the download is opened, and a zip inside that is not."""
+    """Replace each zip by its files. A zip inside that zip is not opened."""
     for file in files:
         if not file.has_suffix(".zip"):
             yield file
@@ -56,7 +58,7 @@ def notebook_in(file: File, tell: Callable[[str], object]) -> NotebookNode:
 
 
 def answers_in(notebook: NotebookNode, homework: Homework) -> list[bool]:
-    """For each question that the notebook has a cell for, whether it was attempted."""
+    """Tell, for each question that the notebook has a cell for, whether it was attempted."""
     found = [
         True
         for name in homework.written()
@@ -77,28 +79,30 @@ def handed_out_as(notebook: NotebookNode) -> str | None:
     return str(stamp["homework"])[:80] if isinstance(stamp, dict) and "homework" in stamp else None
 
 
-Chooser = Callable[[list[File], Any, list[str]], tuple[Choice, File | None]]
+Chooser = Callable[[list[File], Any, list[str]], tuple[Selection, File | None]]
 
 
-def choose(submission: Submission, homework: Homework, best: Chooser | None = None) -> Choice:
-    """Jupyter's automatic copies count only if no other notebook can be graded."""
-    best = best or best_of
+def choose(submission: Submission, homework: Homework, best: Chooser | None = None) -> Selection:
+    """Select what to grade. Jupyter's automatic copies count only if nothing else can be graded."""
+    best = best or select_notebook
     faults: list[str] = []
     with ExitStack() as opened:
         files = list(unzipped(submission.files, opened, faults))
         saved = [file for file in files if not file.is_autosave]
-        choice, file = best(list(filter(is_notebook, saved)), homework, faults)
+        selection, file = best(list(filter(is_notebook, saved)), homework, faults)
         if file is None:
             autosaves = [f for f in files if f.is_autosave and is_notebook(f)]
             fallback, file = best(autosaves, homework, faults)
             if file is None:
-                return replace(choice, notes=choice.notes or [what_came_instead(submission)])
+                return replace(selection, notes=selection.notes or [what_came_instead(submission)])
             reason = f"Only Jupyter's automatic copy, {file.name.name}, could be graded."
-            choice = replace(fallback, flags=[*fallback.flags, Flag(reason, Cause.ODD_FILE)])
-        assert choice.notebook is not None
-        code = "\n".join(cell.source for cell in code_cells(choice.notebook))
-        choice.beside = side_files(saved, file, code, submission.platform is not None)
-    return choice
+            selection = replace(fallback, flags=[*fallback.flags, Flag(reason, Cause.ODD_FILE)])
+        assert selection.notebook is not None
+        code = "\n".join(cell.source for cell in code_cells(selection.notebook))
+        selection.extra_files = collect_extra_files(
+            saved, file, code, submission.platform is not None
+        )
+    return selection
 
 
 def what_came_instead(submission: Submission) -> str:
@@ -109,11 +113,13 @@ def what_came_instead(submission: Submission) -> str:
     return f"There is no notebook among: {', '.join(names[:10])}."
 
 
-def best_of(files: list[File], homework: Homework, faults: list[str]) -> tuple[Choice, File | None]:
-    """The notebook with the most questions attempted, and of several such, the latest."""
+def select_notebook(
+    files: list[File], homework: Homework, faults: list[str]
+) -> tuple[Selection, File | None]:
+    """Select the notebook with the most questions attempted, and of several such, the latest."""
     if len(files) > MAX_NOTEBOOKS:
         too_many = f"There are over {MAX_NOTEBOOKS} notebooks: hand in one."
-        return Choice(None, "unreadable", [too_many]), None
+        return Selection(None, "unreadable", [too_many]), None
     guesses: list[str] = []
     best: tuple[int, File, NotebookNode] | None = None
     attempts, others = set(), []
@@ -136,22 +142,22 @@ def best_of(files: list[File], homework: Homework, faults: list[str]) -> tuple[C
 
     if best is None:
         status = "wrong homework" if others and not faults else "unreadable"
-        return Choice(None, status, (faults + others)[:10]), None
+        return Selection(None, status, (faults + others)[:10]), None
     _, file, notebook = best
-    choice = Choice(notebook, notes=(faults + guesses)[:10])
-    choice.flags = [Flag(fault, Cause.ODD_FILE) for fault in faults[:10]]
+    selection = Selection(notebook, notes=(faults + guesses)[:10])
+    selection.flags = [Flag(fault, Cause.ODD_FILE) for fault in faults[:10]]
     if len(files) > 1:
-        choice.notes.append(f"Of {len(files)} notebooks, {file.name} was graded.")
+        selection.notes.append(f"Of {len(files)} notebooks, {file.name} was graded.")
     if len(attempts) > 1:
         reason = f"There are {len(attempts)} different attempts. {file.name} was graded."
-        choice.flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS))
+        selection.flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS))
     if (stamp := handed_out_as(notebook)) not in (None, homework.name):
-        choice.flags.append(Flag(f"This notebook was handed out as {stamp}.", Cause.ODD_FILE))
-    return choice, file
+        selection.flags.append(Flag(f"This notebook was handed out as {stamp}.", Cause.ODD_FILE))
+    return selection, file
 
 
 def handed_in_at(submission: Submission) -> str | None:
-    """From nbgrader's `timestamp.txt`. Copying changes the dates of files themselves."""
+    """Read nbgrader's `timestamp.txt`. A file's own date is not used, since copying changes it."""
     if submission.platform_id:  # there, every file is the student's own
         return None
     for file in sorted(submission.files, key=lambda file: len(file.name.parts)):

@@ -17,7 +17,7 @@ MAX_STATEMENTS, MAX_UNINDENTED_LINES = 200, 20
 
 @lru_cache(256)
 def statements_in(source: str) -> list[ast.stmt] | None:
-    """None if it is not valid, even allowing for IPython's magics."""
+    """Parse a cell, allowing for IPython's magics. Return None if it is not valid."""
     if len(source) > LONGEST:
         return None
     with warnings.catch_warnings():
@@ -46,7 +46,7 @@ def defines(source: str, name: str) -> bool:
 
 
 def definitions_in(source: str, *, calls: bool = False) -> str:
-    """Imports, functions, classes and assignments: with `calls`, also those that compute."""
+    """Keep only imports, definitions and assignments: with `calls`, also those that compute."""
 
     def is_kept(statement: ast.stmt) -> bool:
         if isinstance(statement, ast.Assign | ast.AnnAssign):
@@ -75,13 +75,13 @@ def is_check(statement: ast.stmt) -> bool:
 
 
 def without_timing(source: str) -> str:
-    """`%%time` and its like only wrap a cell's code."""
+    """Remove `%%time` and its like, which only wrap a cell's code."""
     return re.sub(r"\A(\s*(#.*\n\s*)*%%(time|capture|prun)\b.*)+", "", source)
 
 
 @lru_cache(256)
 def salvaged(source: str) -> str:
-    """A cell with a syntax error, in which each statement that does not parse only raises it.
+    """Replace each statement that does not parse by one that raises its syntax error.
 
     The student may have run the answer, and begun to type another line under it afterwards.
     """
@@ -112,7 +112,7 @@ def syntax_error_in(source: str) -> str:
 
 
 def as_python(source: str) -> str:
-    """Valid Python: magics become comments, and so does a cell that still does not parse."""
+    """Make a cell valid Python: magics become comments, and so does a cell that does not parse."""
     for text in (source, re.sub(r"^(\s*)([%!].*)", r"\1pass  # \2", source, flags=re.MULTILINE)):
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             ast.parse(text[:LONGEST])

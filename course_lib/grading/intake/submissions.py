@@ -41,7 +41,10 @@ class Submission:
 
 
 def on_platform(parts: Sequence[str]) -> dict[str, str] | None:
-    """By a path's first part. Canvas names only files, and a date is not a pair of its numbers."""
+    """Read the student's name and ID from a path that Canvas or Moodle made.
+
+    Canvas names only files, and a date is not a pair of its numbers.
+    """
     first = tidy(parts[0])
     platforms = list(Platform) if len(parts) == 1 else [Platform.MOODLE]
     found = ((platform, re.match(FILE_NAMES[platform], first)) for platform in platforms)
@@ -57,7 +60,10 @@ def tidy(name: str) -> str:
 def find_submissions(
     source: Path, homework: str, opened: ExitStack, out: Path | None = None
 ) -> list[Submission]:
-    """A student is named as the platform names them, or else by their folder or their file."""
+    """Group the files in a folder or a zip by student.
+
+    A student is named as the platform names them, or else by their folder or their file.
+    """
     if not source.exists():
         raise CourseError(f"There is no {source}: give a notebook, a folder or a zip.")
     if source.is_dir():
@@ -101,12 +107,12 @@ def find_submissions(
         and len(paths[0].parts) == depth + 1
         and not on_platform(paths[0].parts[depth:])
     ):
-        adopt_side_files(found, loose)
+        adopt_extra_files(found, loose)
     return [found[student] for student in sorted(found)]
 
 
 def siblings_of(homework: str, notebooks: list[PurePosixPath], depth: int) -> set[str]:
-    """nbgrader's `submitted/STUDENT/` has a folder for every assignment of the term."""
+    """Name the other assignments in nbgrader's `submitted/STUDENT/` folders."""
     folders: dict[str, set[str]] = {}
     for student, folder, *_ in (p.parts[depth:] for p in notebooks if len(p.parts) > depth + 2):
         folders.setdefault(student, set()).add(folder)
@@ -114,11 +120,12 @@ def siblings_of(homework: str, notebooks: list[PurePosixPath], depth: int) -> se
 
 
 def place_of(file: File) -> PurePosixPath:
-    """Jupyter's automatic copy belongs where its notebook would be."""
+    """Return a file's path, with Jupyter's automatic copy placed where its notebook would be."""
     return PurePosixPath(*(part for part in file.name.parts if part != AUTOSAVES))
 
 
 def submission_named_by(parts: Sequence[str], file: File) -> Submission | None:
+    """Make an empty submission for the student whom a path names, if it names one."""
     if known := on_platform(parts):
         return Submission(
             f"{known['name']}_{known['id']}",
@@ -136,8 +143,8 @@ def submission_named_by(parts: Sequence[str], file: File) -> Submission | None:
     return Submission(name, name)
 
 
-def adopt_side_files(found: dict[str, Submission], loose: list[File]) -> None:
-    """Beside the only notebook, loose files and folders of code are that student's."""
+def adopt_extra_files(found: dict[str, Submission], loose: list[File]) -> None:
+    """Give loose files and folders of code to the only student who has a notebook."""
     owners = [s for s in found.values() if any(f.has_suffix(".ipynb") for f in s.files)]
     for other in list(found.values()) if len(owners) == 1 else []:
         has_code = any(file.has_suffix(".py") for file in other.files)
@@ -148,7 +155,7 @@ def adopt_side_files(found: dict[str, Submission], loose: list[File]) -> None:
 
 
 def upload_order(name: PurePosixPath) -> list[tuple[int, str]]:
-    """Numbers compare as numbers, so that `hw (10)` follows `hw (9)`, and that follows `hw`."""
+    """Return a sort key by which `hw (10)` follows `hw (9)`, and that follows `hw`."""
     words = re.split(r"(\d{1,18})", str(name.parent / name.stem))
     return [(int(word), "") if word.isdecimal() else (-1, word) for word in words]
 
@@ -156,7 +163,7 @@ def upload_order(name: PurePosixPath) -> list[tuple[int, str]]:
 def wrapping_folders(
     work: list[PurePosixPath], everything: list[PurePosixPath], homework: str
 ) -> int:
-    """How many folders enclose the whole class, as `submitted/` does."""
+    """Count the folders that enclose the whole class, as `submitted/` does."""
     depth = 0
     while all(len(name.parts) > depth + 1 for name in work):
         folders = {name.parts[depth] for name in everything if len(name.parts) > depth + 1}

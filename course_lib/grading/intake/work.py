@@ -10,7 +10,7 @@ from nbformat import NotebookNode
 
 from course_lib.grading.intake.cell_outputs import parts_of, with_figures
 from course_lib.grading.intake.code_answers import Program, find_program, is_marked
-from course_lib.grading.intake.extra_files import SideFiles
+from course_lib.grading.intake.extra_files import ExtraFiles
 from course_lib.grading.intake.source import as_python, statements_in
 from course_lib.grading.intake.written_answers import find_answer
 from course_lib.grading.questions.checks import failed, passed
@@ -24,7 +24,7 @@ LONGEST_SOURCE = 300_000
 
 
 @dataclass
-class Work:
+class StudentWork:
     program: Program
     written: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # for the student too
@@ -36,11 +36,12 @@ def read_work(
     notebook: NotebookNode,
     homework: Homework,
     handout: NotebookNode,
-    beside: SideFiles | None = None,
-) -> Work:
+    extra_files: ExtraFiles | None = None,
+) -> StudentWork:
+    """Extract a notebook's program, its written answers and its saved figures."""
     names = [question.name for question in homework.questions]
-    work = Work(find_program(notebook, names, handout))
-    work.program.beside = beside or SideFiles()
+    work = StudentWork(find_program(notebook, names, handout))
+    work.program.extra_files = extra_files or ExtraFiles()
     work.program.doubts += signs_that_it_worked(notebook, names)
     saved = "".join(str(cell.get("outputs")) for cell in code_cells(notebook))
     work.program.failed_at_home = {name for name in names if failed(name) in saved}
@@ -62,29 +63,31 @@ def read_work(
 def own_code(
     notebook: NotebookNode,
     given: Sequence[NotebookNode],
-    beside: SideFiles,
+    extra_files: ExtraFiles,
     given_files: Sequence[str],
 ) -> str:
-    """All that the student wrote, as one source file for a tool that looks for copying."""
+    """Join all that the student wrote into one source file, for a plagiarism checker."""
     sources = {cell.source.strip() for cell in given}
     cells = [c.source for c in code_cells(notebook) if c.source.strip() not in sources]
-    ours = {posixpath.normpath(f"{beside.folder}/{name}") for name in given_files}
+    ours = {posixpath.normpath(f"{extra_files.folder}/{name}") for name in given_files}
     files = [
-        code for name, code in beside.code().items() if name.endswith(".py") and name not in ours
+        code
+        for name, code in extra_files.code().items()
+        if name.endswith(".py") and name not in ours
     ]
     parts = [as_python(code) for code in (*cells, *files) if "check = Checks(" not in code]
     return "\n\n\n".join(filter(str.strip, parts))[:LONGEST_SOURCE] + "\n"
 
 
 def meddling_in(program: Program) -> Iterator[Flag]:
-    """The watch for forbidden calls runs beside the student's code, so touching it is reported."""
+    """Flag code that touches the grader's watch for forbidden calls, which runs beside it."""
     for label, source in program.code().items():
         if found := MEDDLING.search(source):
             yield Flag(f"{label} reaches into the grader, with `{found[0]}`.", Cause.MEDDLING)
 
 
 def signs_that_it_worked(notebook: NotebookNode, names: Sequence[str]) -> Iterator[Flag]:
-    """These catch habits that nobody foresaw. They earn no points, since anyone can type one."""
+    """Flag signs that an answer worked for the student. They earn no points, being easy to fake."""
     cells = code_cells(notebook)
     outputs = [str(cell.get("outputs")) for cell in cells]
     version = re.search(r"'version': '3\.(\d\d?)\b", str(notebook.metadata.get("language_info")))

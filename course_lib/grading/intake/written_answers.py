@@ -12,7 +12,7 @@ from course_lib.grading.questions.metadata import nbgrader
 
 
 def is_prose(cell: NotebookNode) -> bool:
-    """Text, or a code cell with nothing but comments, a string, or what is no Python at all."""
+    """Tell whether a cell is text, or code with only comments, a string, or no Python at all."""
     statements = statements_in(cell.source) if cell.cell_type == "code" else None
     return all(
         isinstance(getattr(s, "value", None), ast.Constant) and isinstance(s, ast.Expr)
@@ -21,7 +21,7 @@ def is_prose(cell: NotebookNode) -> bool:
 
 
 def unwritten_answers(notebook: NotebookNode) -> list[str]:
-    """The answers that a person marks, text or code, whose cell still holds only its stub."""
+    """List the manually marked answers whose cell still holds only its stub."""
     marked = [c for c in notebook.cells if nbgrader(c).get("solution") and nbgrader(c).get("grade")]
     return [
         nbgrader(cell).get("grade_id", "")
@@ -33,14 +33,14 @@ def unwritten_answers(notebook: NotebookNode) -> list[str]:
 def written_answer(
     notebook: NotebookNode, name: str, handout: NotebookNode
 ) -> tuple[str | None, bool]:
-    """The text, or None if it cannot be found, and whether any of it was in other cells."""
+    """Return an answer's text (None if not found), and whether any of it was in other cells."""
     return find_answer(notebook, name, handout)[:2]
 
 
 def find_answer(
     notebook: NotebookNode, name: str, handout: NotebookNode
 ) -> tuple[str | None, bool, list[NotebookNode]]:
-    """Also the cells to show a marker, among them any code that was added there."""
+    """Return what `written_answer` does, and also the cells to show to a marker."""
     at = next(i for i, cell in enumerate(handout.cells) if is_marked(cell, name))
     given = {cell.source.strip() for cell in handout.cells} - {WRITTEN_STUB}
     stubs = (WRITTEN_STUB, handout.cells[at].source.strip())

@@ -23,7 +23,7 @@ class Inputs:
     roster: Roster | None
     written: Sheet
     overrides: Sheet
-    deleted: list[journal.Saved]  # marks from the page whose rows are gone
+    deleted: list[journal.SavedMark]  # marks from the page whose rows are gone
 
 
 def read_inputs(homework: Outline, out: Path, given: Policy, forget: bool = False) -> Inputs:
@@ -41,6 +41,6 @@ def read_inputs(homework: Outline, out: Path, given: Policy, forget: bool = Fals
 
 
 def lock(out: Path) -> FileLock:
-    """Held while the sheets are read and written, by the grader and by the marking page."""
+    """Return the lock that the grader and the marking page hold while they use the sheets."""
     (out / "settings").mkdir(parents=True, exist_ok=True)
     return FileLock(out / "settings" / "lock")

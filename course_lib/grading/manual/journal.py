@@ -19,15 +19,15 @@ from course_lib.grading.store.csv_files import Entry, Sheet
 FORMAT = 1
 FILE = "history/marks.jsonl"
 STAMP = "saved"  # the column
-Typed = tuple[float | None, str]  # a score and a comment
+ScoreAndComment = tuple[float | None, str]
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedMark:
     sheet: str
     row: dict[str, str]  # the cells that identify the row
-    before: Typed
-    after: Typed
+    before: ScoreAndComment
+    after: ScoreAndComment
     version: str = ""  # of the answer that was marked
     stamp: str = field(default_factory=lambda: f"s{uuid.uuid4().hex[:6]}")
     withdrawn: bool = False
@@ -43,8 +43,8 @@ class Saved:
         return replace(entry, score=score, cells=entry.cells | cells)
 
 
-def append(out: Path, saved: Saved) -> None:
-    """On the disk before this returns."""
+def append(out: Path, saved: SavedMark) -> None:
+    """Add a mark to the journal. It is on the disk before this returns."""
     (out / FILE).parent.mkdir(exist_ok=True)
     with open(out / FILE, "a", encoding="utf-8") as file:
         file.write("\n" + json.dumps({"format": FORMAT} | asdict(saved)))
@@ -52,15 +52,15 @@ def append(out: Path, saved: Saved) -> None:
         os.fsync(file.fileno())
 
 
-def read(out: Path) -> Iterator[Saved]:
+def read(out: Path) -> Iterator[SavedMark]:
     for line in (out / FILE).read_bytes().splitlines() if (out / FILE).exists() else ():
         with suppress(ValueError):  # a line that a kill cut short was never confirmed to the page
             fields = json.loads(line)
             check_format(fields.pop("format"), FORMAT, out / FILE)
-            yield Saved(**fields | {name: tuple(fields[name]) for name in ("before", "after")})
+            yield SavedMark(**fields | {name: tuple(fields[name]) for name in ("before", "after")})
 
 
-def typed_in(entry: Entry) -> Typed:
+def typed_in(entry: Entry) -> ScoreAndComment:
     return entry.score, entry.cells["comment"]
 
 
@@ -72,9 +72,9 @@ def is_row(entry: Entry, row: dict[str, str]) -> bool:
     return entry.cells["question"] == row["question"] and plain(entry.cells[by]) == plain(row[by])
 
 
-def reconcile(sheet: Sheet, out: Path) -> list[Saved]:
+def reconcile(sheet: Sheet, out: Path) -> list[SavedMark]:
     """Put back what an older copy of the sheet undid. Returns the marks whose rows are gone."""
-    saves: dict[str, list[Saved]] = {}
+    saves: dict[str, list[SavedMark]] = {}
     for saved in (saved for saved in read(out) if saved.sheet == sheet.table.name):
         saves.setdefault(json.dumps(saved.row), []).append(saved)
     gone, restored = [], 0
@@ -82,7 +82,8 @@ def reconcile(sheet: Sheet, out: Path) -> list[Saved]:
         last = history[-1]
         at = next((i for i, entry in enumerate(sheet.entries) if is_row(entry, last.row)), None)
         if at is None:
-            gone += [last] * (last.after != (None, ""))
+            if last.after != (None, ""):
+                gone.append(last)
             continue
         entry = sheet.entries[at]
         if entry.cells.get(STAMP) == last.stamp:
@@ -92,7 +93,8 @@ def reconcile(sheet: Sheet, out: Path) -> list[Saved]:
         if typed_in(entry) in (history[seen].before, last.after):
             restored += typed_in(entry) != last.after
             sheet.entries[at] = last.applied_to(entry)
-            sheet.columns += [STAMP] * (STAMP not in sheet.columns)
+            if STAMP not in sheet.columns:
+                sheet.columns.append(STAMP)
         else:
             score, comment = last.after
             reason = (

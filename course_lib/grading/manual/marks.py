@@ -7,31 +7,31 @@ from dataclasses import dataclass, field
 from course_lib.grading.manual.sheets import key_of
 from course_lib.grading.questions.outline import Outline
 from course_lib.grading.result import Cause, Flag
-from course_lib.grading.roster.gradebook import Seat
+from course_lib.grading.roster.gradebook import GradebookRow
 from course_lib.grading.roster.names import comparable, spellings
 from course_lib.grading.store.csv_files import Entry
 from course_lib.grading.store.records import digest
 
-Target = tuple[Seat, ...]  # one student, or the members of a group
+Target = tuple[GradebookRow, ...]  # one student, or the members of a group
 
 
-class Directory:
+class StudentLookup:
     """Finds students by a typed name, trying the most exact spelling first."""
 
-    def __init__(self, seats: Sequence[Seat]) -> None:
+    def __init__(self, rows: Sequence[GradebookRow]) -> None:
         self.exact: dict[str, set[Target]] = defaultdict(set)
         self.numbered: dict[str, set[Target]] = defaultdict(set)
         self.loose: dict[str, set[Target]] = defaultdict(set)
-        groups: dict[str, list[Seat]] = defaultdict(list)
-        for seat in seats:
-            person = seat.member or seat.record
-            aliases = seat.member.known_as() if seat.member else []
-            own_file = [seat.record.name] * (seat.student == seat.record.result.student)
-            self.add((seat,), seat.student, [*aliases, *own_file, person.platform_id or ""])
+        groups: dict[str, list[GradebookRow]] = defaultdict(list)
+        for row in rows:
+            person = row.member or row.record
+            aliases = row.member.known_as() if row.member else []
+            own_file = [row.record.name] * (row.student == row.record.result.student)
+            self.add((row,), row.student, [*aliases, *own_file, person.platform_id or ""])
             if person.platform_id:
-                self.numbered[person.platform_id].add((seat,))
-            for name in {seat.group, seat.record.result.student} if seat.group else ():
-                groups[name].append(seat)
+                self.numbered[person.platform_id].add((row,))
+            for name in {row.group, row.record.result.student} if row.group else ():
+                groups[name].append(row)
         for name, members in groups.items():
             if name not in self.exact:
                 self.add(tuple(members), name, [])
@@ -56,44 +56,46 @@ def without_zeros(name: str) -> str:
 
 
 @dataclass
-class Typed:
+class ManualMarks:
     """All that the instructor typed, by whom it is about."""
 
     written: dict[tuple[str, str], Entry] = field(default_factory=dict)  # by question, submission
-    overrides: dict[Seat, list[Entry]] = field(default_factory=lambda: defaultdict(list))
+    overrides: dict[GradebookRow, list[Entry]] = field(default_factory=lambda: defaultdict(list))
     outdated: set[str] = field(default_factory=set)  # the rows that were typed for other work
     typed_for: dict[str, str] = field(default_factory=dict)  # a hash of each row: one of its work
     not_applied: list[Flag] = field(default_factory=list)
 
-    def refuse(self, entry: Entry, reason: str, seats: Iterable[Seat] = ()) -> None:
+    def refuse(self, entry: Entry, reason: str, rows: Iterable[GradebookRow] = ()) -> None:
         flag = Flag(f"{entry.where}, was not applied: {reason}", Cause.NOT_APPLIED)
-        self.not_applied += [flag] * (flag not in self.not_applied)
-        for seat in seats:
-            seat.flags.append(flag)
+        if flag not in self.not_applied:
+            self.not_applied.append(flag)
+        for row in rows:
+            row.flags.append(flag)
 
 
 def assign_entries(
     homework: Outline,
-    seats: Sequence[Seat],
+    rows: Sequence[GradebookRow],
     written: Sequence[Entry],
     overrides: Sequence[Entry],
     typed_for: dict[str, str],
-) -> Typed:
-    typed, directory = Typed(), Directory(seats)
-    place_written(typed, written, seats, directory)
+) -> ManualMarks:
+    """Match each row of the two sheets to its students, or note why it cannot be applied."""
+    manual, directory = ManualMarks(), StudentLookup(rows)
+    place_written(manual, written, rows, directory)
     scores: dict[tuple[Target, str], list[Entry]] = defaultdict(list)
     for entry in overrides:
         name, question = entry.cells["student"], entry.cells["question"]
         found = directory.find(name)
         if len(found) != 1:
             remedy = "Spell it as gradebook.csv does, or give the `key` from written.csv."
-            typed.refuse(entry, f"'{name}' matches {len(found)} students. {remedy}")
+            manual.refuse(entry, f"'{name}' matches {len(found)} students. {remedy}")
         elif question and question not in homework.points_by_question():
-            typed.refuse(entry, f"there is no question '{question}'.")
+            manual.refuse(entry, f"there is no question '{question}'.")
         elif entry.score is None and not any(
             entry.cells[c] for c in ("extension", "comment", "reviewed")
         ):
-            typed.refuse(entry, "it has no score, extension or comment.")
+            manual.refuse(entry, "it has no score, extension or comment.")
         else:
             scores[next(iter(found)), question].append(entry)
     of_groups: set[str] = set()
@@ -102,19 +104,19 @@ def assign_entries(
         in_conflict = len({entry.score for entry in entries} - {None}) > 1
         for entry in sorted(entries, key=lambda e: (bool(e.extension), e.cells["comment"])):
             if in_conflict and entry.score is not None:
-                typed.refuse(entry, "another row gives another score. Delete one.", target)
+                manual.refuse(entry, "another row gives another score. Delete one.", target)
                 continue
-            for seat in target:
+            for row in target:
                 shared = [
-                    e for e in typed.overrides[seat] if e.where in of_groups and len(target) == 1
+                    e for e in manual.overrides[row] if e.where in of_groups and len(target) == 1
                 ]
                 if question and entry.score is not None and any(map(is_final, shared)):
-                    typed.refuse(entry, "the group's final score wins. Give a final score.", [seat])
-                typed.overrides[seat].append(entry)
+                    manual.refuse(entry, "the group's final score wins. Give a final score.", [row])
+                manual.overrides[row].append(entry)
             of_groups |= {entry.where} if len(target) > 1 else set()
             if entry.score is not None or entry.reviewed:
-                bind_to_work(typed, entry, question, target, typed_for)
-    return typed
+                bind_to_work(manual, entry, question, target, typed_for)
+    return manual
 
 
 def is_final(entry: Entry) -> bool:
@@ -122,27 +124,32 @@ def is_final(entry: Entry) -> bool:
 
 
 def bind_to_work(
-    typed: Typed, entry: Entry, question: str, target: Target, typed_for: dict[str, str]
+    manual: ManualMarks, entry: Entry, question: str, target: Target, typed_for: dict[str, str]
 ) -> None:
+    """Remember which work an override was typed for, and notice when that work has changed."""
     name = without_zeros(comparable(entry.cells["student"]))
-    row = digest(name, question, entry.score, entry.cells["comment"])[:16]
+    row_hash = digest(name, question, entry.score, entry.cells["comment"])[:16]
     works = {
         digest(
-            seat.record.content,
-            [m.score for m in seat.record.result.marks if question in ("", m.name)],
+            row.record.content,
+            [m.score for m in row.record.result.marks if question in ("", m.name)],
         )
-        for seat in target
+        for row in target
     }
     work = digest(sorted(works))[:16]
-    typed.typed_for[row] = typed_for.get(row, work)
-    if typed.typed_for[row] != work:
-        typed.outdated.add(entry.where)
+    manual.typed_for[row_hash] = typed_for.get(row_hash, work)
+    if manual.typed_for[row_hash] != work:
+        manual.outdated.add(entry.where)
 
 
 def place_written(
-    typed: Typed, entries: Sequence[Entry], seats: Sequence[Seat], directory: Directory
+    manual: ManualMarks,
+    entries: Sequence[Entry],
+    rows: Sequence[GradebookRow],
+    directory: StudentLookup,
 ) -> None:
-    by_key = {key_of(seat.record.result.student): seat.record.result for seat in seats}
+    """Match each row of written.csv to a written answer."""
+    by_key = {key_of(row.record.result.student): row.record.result for row in rows}
     for entry in sorted(entries, key=lambda entry: not entry.cells["key"]):
         question, name = entry.cells["question"], entry.cells["student"]
         result = by_key.get(entry.cells["key"])
@@ -152,9 +159,9 @@ def place_written(
             reason = f"'{name}' has no result here. Delete the row if that student has left."
         elif question not in result.written:
             reason = f"'{name}' has no written answer '{question}'. Use overrides.csv."
-        elif typed.written.setdefault((question, result.student), entry) is not entry:
+        elif manual.written.setdefault((question, result.student), entry) is not entry:
             reason = "this answer has a row already. Delete one of the two."
         else:
             continue
         if entry.score is not None or entry.cells["comment"]:
-            typed.refuse(entry, reason)
+            manual.refuse(entry, reason)

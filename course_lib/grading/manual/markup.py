@@ -27,7 +27,7 @@ ATTRIBUTES = (
 
 
 def as_mathml(element: Element) -> str:
-    """Written out here, since the converter passes on whatever stands in `\\text` or `\\href`."""
+    """Write safe MathML. The converter's own writer passes on any HTML in `\\text` or `\\href`."""
     tag = element.tag if re.fullmatch(r"m(?!action|glyph)[a-z]+", element.tag) else "mrow"
     kept = (f' {k}="{html.escape(v)}"' for k, v in element.attrib.items() if k in ATTRIBUTES)
     text = html.escape(html.unescape(element.text or ""))
@@ -59,7 +59,7 @@ def parser() -> MarkdownIt:
 
 
 def markdown(text: str, *, links: bool = False) -> Markup:
-    """Without `links`, a link is shown as it was typed."""
+    """Render Markdown and its formulas. Without `links`, a link is shown as it was typed."""
     if len(text) > LONGEST:
         return Markup('<p class="quoted">{}</p>').format(text)
     tokens = parser().parse(text)

@@ -15,7 +15,7 @@ from tornado.web import Application, HTTPError, RequestHandler
 
 from course_lib.errors import CourseError
 from course_lib.grading.manual.markup import python_style
-from course_lib.grading.manual.session import Conflict, Desk
+from course_lib.grading.manual.session import Conflict, MarkingSession
 
 HOST = "127.0.0.1"
 FILES = {
@@ -40,7 +40,7 @@ class Guarded(RequestHandler):
             self.set_header(name, value)
 
     def prepare(self) -> None:
-        """Another site can point its own name at this address, so the name is checked too."""
+        """Check the token, and also the host name, since another site can point its name here."""
         given = self.request.headers.get("X-Token") or self.get_query_argument("token", "")
         is_ours = self.request.host_name in (HOST, "localhost")
         if not (is_ours and hmac.compare_digest(given.encode(), self.settings["token"].encode())):
@@ -64,19 +64,19 @@ class Files(Guarded):
 
 class Api(Guarded):
     def post(self, action: str) -> None:
-        desk: Desk = self.settings["desk"]
+        session: MarkingSession = self.settings["session"]
         try:
             asked = json.loads(self.request.body)
             question, names = asked.get("question"), bool(asked.get("names"))
             if action == "overview":
-                self.write(desk.overview(question, names=names))
+                self.write(session.overview(question, names=names))
             elif action == "answer":
-                self.write(desk.answer(question, asked["key"], names=names))
+                self.write(session.answer(question, asked["key"], names=names))
             elif action == "mark":
-                self.write(desk.save(question, asked["key"], asked["typed"], asked["seen"]))
+                self.write(session.save(question, asked["key"], asked["typed"], asked["seen"]))
             else:
-                desk.has_changes = False
-                self.write({"warnings": self.settings["update_reports"](desk.out)})
+                session.has_changes = False
+                self.write({"warnings": self.settings["update_reports"](session.out)})
         except Conflict as conflict:
             self.set_status(409)
             self.write({"conflict": conflict.args[0]})
@@ -88,18 +88,18 @@ class Api(Guarded):
 
 
 async def serve(
-    desk: Desk,
+    session: MarkingSession,
     port: int,
     announce: Callable[[str], object],
     update_reports: Callable[[Path], list[str]],
 ) -> None:
-    """Until it is cancelled. Port 0 is any free one."""
+    """Serve the marking page until the task is cancelled. Port 0 is any free one."""
     token = secrets.token_urlsafe(24)
     routes: Any = [
         (r"/(|page\.js|page\.css)", Files),
         (r"/api/(overview|answer|mark|reports)", Api),
     ]
-    application = Application(routes, token=token, desk=desk, update_reports=update_reports)
+    application = Application(routes, token=token, session=session, update_reports=update_reports)
     logging.getLogger("tornado.access").disabled = True  # its lines would hold the token
     try:
         sockets = bind_sockets(port, HOST)

@@ -10,13 +10,13 @@ from typing import Any
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.manual import journal, markup
-from course_lib.grading.manual.final_grades import standings
+from course_lib.grading.manual.final_grades import final_grades
 from course_lib.grading.manual.inputs import lock, read_inputs
-from course_lib.grading.manual.marks import Directory
+from course_lib.grading.manual.marks import StudentLookup
 from course_lib.grading.manual.sheet_writing import sheet_text
 from course_lib.grading.manual.sheets import OVERRIDES, as_score, key_of, version_of
 from course_lib.grading.result import Part, Record, Result, reasons
-from course_lib.grading.roster.gradebook import Standing
+from course_lib.grading.roster.gradebook import FinalGrade
 from course_lib.grading.store import outlines
 from course_lib.grading.store.csv_files import Entry, Sheet
 from course_lib.grading.store.history import keep_copy
@@ -32,10 +32,10 @@ class Conflict(Exception):
 
 
 @dataclass
-class Script:
+class AnswerToMark:
     """One submission's answer to one question."""
 
-    row: Standing
+    grade: FinalGrade
     question: str
     sheet: Sheet
     entry: Entry | None
@@ -43,7 +43,7 @@ class Script:
 
     @property
     def result(self) -> Result:
-        return self.row.result
+        return self.grade.result
 
     @property
     def version(self) -> str:
@@ -51,7 +51,7 @@ class Script:
         return version_of(texts.get(self.question, ""))
 
     @property
-    def typed(self) -> journal.Typed:
+    def typed(self) -> journal.ScoreAndComment:
         return journal.typed_in(self.entry) if self.entry else (None, "")
 
     def state(self, *, names: bool) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Script:
         flags = [flag for flag in self.result.flags if flag.question == self.question]
         return {
             "key": key_of(self.result.student),
-            "name": (self.row.seat.group or self.row.seat.name) if names else None,
+            "name": (self.grade.row.group or self.grade.row.name) if names else None,
             "score": number(self.typed[0]),
             "comment": self.typed[1],
             "version": self.version,
@@ -69,7 +69,7 @@ class Script:
         }
 
 
-class Desk:
+class MarkingSession:
     """Every call reads the sheets again: a spreadsheet or the grader may have changed them."""
 
     def __init__(self, out: Path) -> None:
@@ -78,7 +78,7 @@ class Desk:
         self.read_at: object = None
         self.last_written: dict[str, bytes] = {}
         self.has_changes = False
-        self.scripts()
+        self.answers_to_mark()
 
     def current_records(self) -> dict[str, Record]:
         times = sorted((p.name, p.stat().st_mtime_ns) for p in self.out.glob("results/*.json"))
@@ -87,39 +87,42 @@ class Desk:
             self.records, self.read_at = load_all(self.out, self.outline.name), times
         return self.records
 
-    def scripts(self) -> dict[str, dict[str, Script]]:
-        """By question and key."""
+    def answers_to_mark(self) -> dict[str, dict[str, AnswerToMark]]:
+        """Read the folder, and return its answers by question and student key."""
         records = self.current_records()
         inputs = read_inputs(self.outline, self.out, Policy())
-        rows, typed = standings(self.outline, records, inputs)
-        self.warnings = [*inputs.written.warnings, *inputs.overrides.warnings, *typed.not_applied]
-        directory = Directory([row.seat for row in rows])
-        found: dict[str, dict[str, Script]] = {name: {} for name in self.outline.items}
-        for row in rows:
-            student, key = row.result.student, key_of(row.result.student)
+        grades, manual = final_grades(self.outline, records, inputs)
+        self.warnings = [*inputs.written.warnings, *inputs.overrides.warnings, *manual.not_applied]
+        directory = StudentLookup([grade.row for grade in grades])
+        found: dict[str, dict[str, AnswerToMark]] = {name: {} for name in self.outline.items}
+        for grade in grades:
+            student, key = grade.result.student, key_of(grade.result.student)
             target = directory.find(key)
             name = student if directory.find(student) == target else key
-            for question in row.result.written.keys() & found:
-                entry = typed.written.get((question, student))
+            for question in grade.result.written.keys() & found:
+                entry = manual.written.get((question, student))
                 found[question].setdefault(
-                    key, Script(row, question, inputs.written, entry, student)
+                    key, AnswerToMark(grade, question, inputs.written, entry, student)
                 )
             own = [
-                e for e in typed.overrides[row.seat] if directory.find(e.cells["student"]) == target
+                e
+                for e in manual.overrides[grade.row]
+                if directory.find(e.cells["student"]) == target
             ]
-            for question in {mark.name for mark in row.result.marks} & found.keys():
+            for question in {mark.name for mark in grade.result.marks} & found.keys():
                 entry = next((e for e in own if e.cells["question"] == question), None)
                 found[question].setdefault(
-                    key, Script(row, question, inputs.overrides, entry, name)
+                    key, AnswerToMark(grade, question, inputs.overrides, entry, name)
                 )
         return found
 
     def overview(self, question: str | None, *, names: bool) -> dict[str, Any]:
-        scripts, items = self.scripts(), self.outline.items
+        """Return what the page shows for one question: students, rubric and comments."""
+        answers, items = self.answers_to_mark(), self.outline.items
         order = sorted(items, key=lambda name: not items[name].by_hand)
         question = question if question in items else order[0]
         assert question is not None
-        states = {n: [s.state(names=names) for s in scripts[n].values()] for n in order}
+        states = {n: [s.state(names=names) for s in answers[n].values()] for n in order}
         used = Counter(
             (each["score"], each["comment"]) for each in states[question] if each["comment"]
         )
@@ -149,15 +152,16 @@ class Desk:
             else ["Show the names to read a warning."] * bool(self.warnings),
         }
 
-    def script(self, question: str, key: str) -> Script:
-        script = self.scripts().get(question, {}).get(key)
-        if script is None:
+    def find_answer(self, question: str, key: str) -> AnswerToMark:
+        answer = self.answers_to_mark().get(question, {}).get(key)
+        if answer is None:
             raise CourseError("This answer is no longer in the results folder: reload the page.")
-        return script
+        return answer
 
     def answer(self, question: str, key: str, *, names: bool) -> dict[str, Any]:
-        script = self.script(question, key)
-        result, parts = script.result, script.result.shown.get(question, [])
+        """Return one student's answer as HTML, with its current mark."""
+        answer = self.find_answer(question, key)
+        result, parts = answer.result, answer.result.shown.get(question, [])
         if not parts and result.written.get(question):
             parts = [Part("markdown", result.written[question])]
         for mark in (mark for mark in result.marks if mark.name == question):
@@ -171,7 +175,7 @@ class Desk:
             if name != question and any(part.kind == "code" for part in shown)
             for part in shown
         ]
-        return script.state(names=names) | {
+        return answer.state(names=names) | {
             "answer": markup.as_html(part for part in parts if part.content),
             "experiments": markup.as_html(dict.fromkeys(p for p in others if p not in parts)),
         }
@@ -179,25 +183,25 @@ class Desk:
     def save(
         self, question: str, key: str, typed: dict[str, str], seen: dict[str, str]
     ) -> dict[str, str]:
-        """`seen` is the score, comment and version that the page showed before this was typed."""
+        """Save one mark, unless it has changed since the page showed `seen`."""
         with lock(self.out):
-            script = self.script(question, key)
+            answer = self.find_answer(question, key)
             try:
                 text = typed["score"].strip()
                 score = as_score(text, self.outline.items[question].points) if text else None
             except ValueError as error:
                 raise CourseError(str(error).capitalize()) from error
-            state = script.state(names=False)
+            state = answer.state(names=False)
             if any(state[name] != seen[name] for name in ("score", "comment", "version")):
                 raise Conflict(state)
-            by_hand, sheet = self.outline.items[question].by_hand, script.sheet
-            row = {"question": question, "student": script.name_in_sheet}
-            row |= {"key": key} if by_hand else {}
-            entry = script.entry or Entry("", dict.fromkeys(OVERRIDES, "") | row, None)
-            row["student"] = entry.cells["student"]
+            by_hand, sheet = self.outline.items[question].by_hand, answer.sheet
+            identity = {"question": question, "student": answer.name_in_sheet}
+            identity |= {"key": key} if by_hand else {}
+            entry = answer.entry or Entry("", dict.fromkeys(OVERRIDES, "") | identity, None)
+            identity["student"] = entry.cells["student"]
             after = score, as_a_sheet_reads_it(typed["comment"])
-            saved = journal.Saved(
-                sheet.table.name, row, script.typed, after, script.version * by_hand
+            saved = journal.SavedMark(
+                sheet.table.name, identity, answer.typed, after, answer.version * by_hand
             )
             journal.append(self.out, saved)
             self.has_changes = True
@@ -207,19 +211,20 @@ class Desk:
                 "note": self.write(sheet, entry, saved),
             }
 
-    def write(self, sheet: Sheet, entry: Entry, saved: journal.Saved) -> str:
-        """Returns what the marker should be told."""
+    def write(self, sheet: Sheet, entry: Entry, saved: journal.SavedMark) -> str:
+        """Write one mark into its sheet. Return what the marker should be told."""
         new, path = saved.applied_to(entry), self.out / sheet.table.name
-        rows = [new.cells if each is entry else each.cells for each in sheet.entries]
-        rows += [new.cells] * (not entry.where)
+        lines = [new.cells if each is entry else each.cells for each in sheet.entries]
+        if not entry.where:
+            lines.append(new.cells)
         if (
             path.name == "overrides.csv"
             and saved.after == (None, "")
             and not (new.extension or new.reviewed)
         ):
-            rows.remove(new.cells)
+            lines.remove(new.cells)
         columns = list(dict.fromkeys([*sheet.columns, *new.cells]))
-        content = sheet_text(columns, rows).encode(errors="replace")
+        content = sheet_text(columns, lines).encode(errors="replace")
         try:
             if path.exists() and path.read_bytes() != self.last_written.get(path.name):
                 keep_copy(path)

@@ -24,7 +24,7 @@ def sheet_text(columns: Sequence[str], rows: Sequence[Mapping[str, str]]) -> str
 def typed_over_our_cells(
     homework: Outline, results: Sequence[Result], placed: Mapping[tuple[str, str], Entry]
 ) -> Iterator[Flag]:
-    """`homework` is as it was when the sheet was written."""
+    """Flag what was typed into columns that we rewrite. `homework` is as at the last writing."""
     answers = {(name, r.student): text for r in results for name, text in r.written.items()}
     for (question, student), entry in placed.items():
         if (item := homework.items.get(question)) is None:
@@ -49,7 +49,10 @@ def write_sheets(
     earlier: Sheet,
     placed: Mapping[tuple[str, str], Entry],
 ) -> None:
-    """`placed` has the earlier rows by question and submission. The other rows are kept last."""
+    """Write written.csv with every earlier entry kept, and create overrides.csv.
+
+    `placed` has the earlier rows by question and submission. The other rows are kept last.
+    """
     rows = []
     for question, points in homework.written().items():
         for result in (result for result in results if question in result.written):

@@ -20,7 +20,7 @@ SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
 def key_of(student: str) -> str:
-    """A spreadsheet turns the name 007 into 7, and leaves this alone."""
+    """Return a stable row id that spreadsheets do not reformat, as they do the name 007."""
     return f"k{FORMAT}-{digest(student)[:12]}"
 
 
@@ -29,7 +29,7 @@ def version_of(answer: str) -> str:
 
 
 def own_columns(sheet: Sheet, known: Sequence[str]) -> list[str]:
-    """Those that the instructor added and filled in."""
+    """List the columns that the instructor added and filled in."""
     return [
         c
         for c in sheet.columns
@@ -47,7 +47,7 @@ def name_lost_columns(sheet: Sheet, known: Sequence[str], typed_in: Sequence[str
 
 
 def as_score(text: str, most: float) -> float:
-    """Raises ValueError, with a sentence for the instructor."""
+    """Parse a score. Raises ValueError, with a sentence for the instructor."""
     number = text.replace(",", ".")
     if not re.fullmatch(r"\d+\.?\d*|\.\d+", number) or float(number) > most:
         raise ValueError(f"the score '{text}' is not a number from 0 to {most:g}. Correct it.")
@@ -55,7 +55,7 @@ def as_score(text: str, most: float) -> float:
 
 
 def read_score(table: Table, row: Row, cells: dict[str, str], homework: Outline) -> float | None:
-    """Also corrects the spelling of the row's question."""
+    """Parse a row's score, and correct the spelling of its question."""
     points = homework.points_by_question() | {"": homework.points()}
     typed = cells["question"]
     alike = [name for name in points if name and plain_name(name) == plain_name(typed)]
@@ -73,6 +73,8 @@ def read_score(table: Table, row: Row, cells: dict[str, str], homework: Outline)
 
 
 def read_written(out: Path, homework: Outline, encoding: str | None = None) -> Sheet:
+    """Read and check written.csv."""
+
     def is_header(names: set[str]) -> bool:
         return {"question", "score"} <= names and bool({"key", "student"} & names)
 
@@ -102,6 +104,7 @@ def read_written(out: Path, homework: Outline, encoding: str | None = None) -> S
 
 
 def read_overrides(out: Path, homework: Outline, encoding: str | None = None) -> Sheet:
+    """Read and check overrides.csv."""
     sheet = read_sheet(out / "overrides.csv", OVERRIDES, lambda names: "student" in names, encoding)
     name_lost_columns(sheet, OVERRIDES, ["question", "score", "extension", "comment"])
     questions = set(map(plain_name, homework.points_by_question()))

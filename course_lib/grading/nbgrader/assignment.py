@@ -1,19 +1,20 @@
-"""A plain nbgrader assignment: notebooks whose test cells decide, with no `questions.py`."""
+"""An nbgrader assignment: notebooks whose test cells decide, with no `questions.py`."""
 
 import copy
 import hashlib
 import json
 import re
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
-from course_lib.grading.questions.config import FILE, files_under, holds_solutions, read_needs
+from course_lib.grading.questions.config import FILE, files_under, holds_solutions, read_config
 from course_lib.grading.questions.homework import Homework
-from course_lib.grading.questions.markers import LOOKS_LIKE_A_MARKER, WRITTEN_STUB
+from course_lib.grading.questions.markers import NBGRADER_SYNTAX, split_cell, without_markers
 from course_lib.grading.questions.metadata import (
     check_metadata,
     describe_cell,
@@ -24,15 +25,11 @@ from course_lib.grading.questions.metadata import (
 )
 from course_lib.notebooks.io import read_notebook
 
-CODE_STUB = "# YOUR CODE HERE\nraise NotImplementedError()"
-# Each kind of region that students do not get, and the kind of cell in which it may stand.
-REGIONS = {"SOLUTION": "solution", "HIDDEN TESTS": "grade", "MARK SCHEME": "task"}
-MARKER = re.compile(rf"(BEGIN|END) ({'|'.join(REGIONS)})")  # as in nbgrader, anywhere in a line
 AUTOTEST = re.compile(r"^\s*### (HASHED )?AUTOTEST", re.MULTILINE)
 
 
 @dataclass
-class PlainAssignment(Homework):
+class NbgraderAssignment(Homework):
     """Its `master` joins all its notebooks, with their cells under the names that reports use."""
 
     notebooks: dict[str, NotebookNode] = field(default_factory=dict)  # by file name
@@ -47,7 +44,7 @@ class PlainAssignment(Homework):
 
     def rubric(self, name: str) -> str:
         cell = next(c for c in self.master.cells if nbgrader(c).get("grade_id") == name)
-        removed = "\n".join(split(cell)[1]).strip()
+        removed = "\n".join(chain(*split_cell(cell, NBGRADER_SYNTAX)[1])).strip()
         return f"````python\n{removed}\n````" if cell.cell_type == "code" else removed
 
     def public_cells(self, *, solved: bool = False) -> list[NotebookNode]:
@@ -58,11 +55,12 @@ class PlainAssignment(Homework):
         return hashlib.sha256(json.dumps(cells).encode()).hexdigest()
 
     def secret(self) -> str:
-        """Its tests draw no cases."""
+        """Return no secret, since nbgrader's tests draw no cases."""
         return ""
 
 
-def load_plain(folder: Path) -> PlainAssignment:
+def load_assignment(folder: Path) -> NbgraderAssignment:
+    """Read and check the notebooks in an nbgrader assignment's source folder."""
     found = {path.name: read_notebook(path) for path in sorted(folder.glob("*.ipynb"))}
     notebooks = {name: nb for name, nb in found.items() if any(map(nbgrader, nb.cells))}
     if not any(is_test(c) or is_by_hand(c) for nb in notebooks.values() for c in nb.cells):
@@ -71,9 +69,9 @@ def load_plain(folder: Path) -> PlainAssignment:
         )
     for name, notebook in found.items():
         check_notebook(notebook, name)
-    needs = read_needs(folder, [folder / name for name in notebooks])
+    config = read_config(folder, [folder / name for name in notebooks])
     notes = []
-    if not needs.files:
+    if not config.files:
         private = re.compile(rf"{FILE}$|feedback/|.*\.pyc$")
         names = [
             n for n in files_under(folder, folder) if n not in notebooks and not private.match(n)
@@ -82,9 +80,11 @@ def load_plain(folder: Path) -> PlainAssignment:
             notes.append(f"{name} holds solutions or hidden tests, and is not handed out.")
             names.remove(name)
         # nbgrader hands out no notebook from a subfolder, where an old master may lie.
-        needs = replace(needs, files=[n for n in names if n in found or not n.endswith(".ipynb")])
+        config = replace(config, files=[n for n in names if n in found or not n.endswith(".ipynb")])
     joined = nbformat.v4.new_notebook()
-    assignment = PlainAssignment(folder.name, folder, joined, [], notes, needs, notebooks=notebooks)
+    assignment = NbgraderAssignment(
+        folder.name, folder, joined, [], notes, config, notebooks=notebooks
+    )
     for name, notebook in notebooks.items():
         for cell in copy.deepcopy(notebook.cells):
             if nbgrader(cell).get("grade_id"):
@@ -94,6 +94,7 @@ def load_plain(folder: Path) -> PlainAssignment:
 
 
 def check_notebook(notebook: NotebookNode, file: str) -> None:
+    """Raise an error if a master cannot be handed out or graded."""
     if "course" in notebook.metadata or any(
         re.fullmatch(r"""check\(["'](\w+)["'], *\1\)""", cell.source.strip())
         for cell in notebook.cells
@@ -112,58 +113,21 @@ def check_notebook(notebook: NotebookNode, file: str) -> None:
                 " generate_assignment --source_with_tests`, and give that folder."
             )
         try:
-            split(cell)
+            split_cell(cell, NBGRADER_SYNTAX)
         except CourseError as error:
             raise CourseError(f"In {file}, {error}") from error
 
 
-def split(cell: NotebookNode) -> tuple[str, list[str]]:
-    """The cell as students see it, and the lines that were taken out."""
-    kept: list[str] = []
-    removed: list[str] = []
-    inside, had_solution, where = None, False, describe_cell(cell)
-    stub = CODE_STUB if cell.cell_type == "code" else WRITTEN_STUB
-    for line in cell.source.split("\n"):
-        if (marker := MARKER.search(line)) is None:
-            if (
-                cell.cell_type == "code"
-                and line.strip().isupper()
-                and LOOKS_LIKE_A_MARKER.match(line)
-            ):
-                raise CourseError(f"{where} has the mistyped marker {line.strip()!r}: correct it.")
-            (removed if inside else kept).append(line)
-        elif marker[1] == "BEGIN" and inside is None:
-            inside = marker[2]
-            if not nbgrader(cell).get(REGIONS[inside]):
-                raise CourseError(
-                    f"{where} has '{marker[0]}': set `{REGIONS[inside]}` in its nbgrader metadata."
-                )
-            if inside == "SOLUTION":
-                indent = line[: len(line) - len(line.lstrip())]
-                kept, had_solution = kept + [indent + text for text in stub.split("\n")], True
-        elif marker[1] == "END" and inside == marker[2]:
-            inside = None
-        elif inside is None or inside == marker[2]:
-            raise CourseError(
-                f"{where} has '{marker[0]}' out of place: pair each BEGIN with an END."
-            )
-    if inside:
-        raise CourseError(f"{where} never closes 'BEGIN {inside}': add its END.")
-    if nbgrader(cell).get("solution") and not had_solution:
-        return stub, cell.source.split("\n")
-    return "\n".join(kept), removed
-
-
 def released(master: NotebookNode, *, solved: bool = False) -> NotebookNode:
-    """The hand-out that `nbgrader generate_assignment` makes with its default settings."""
+    """Make the hand-out that `nbgrader generate_assignment` makes with its default settings."""
     notebook = copy.deepcopy(master)
     notebook.metadata.pop("celltoolbar", None)
     for cell in notebook.cells:
         marks = nbgrader(cell)
         if solved:
-            cell.source = "\n".join(x for x in cell.source.split("\n") if not MARKER.search(x))
+            cell.source = without_markers(cell.source, NBGRADER_SYNTAX)
         else:
-            cell.source = split(cell)[0]
+            cell.source = split_cell(cell, NBGRADER_SYNTAX)[0]
         if cell.cell_type == "code":
             cell.outputs, cell.execution_count = [], None
             for name in ("collapsed", "scrolled"):
@@ -179,7 +143,7 @@ def released(master: NotebookNode, *, solved: bool = False) -> NotebookNode:
 
 
 def checksum(cell: NotebookNode) -> str:
-    """nbgrader's own, so that its `validate` accepts our hand-out."""
+    """Compute nbgrader's checksum of a cell, so that its `validate` accepts our hand-out."""
     marks = nbgrader(cell)
     kinds = [marks.get("grade", False), marks.get("solution", False), is_locked(cell)]
     points = [float(marks["points"])] if marks.get("grade") else []

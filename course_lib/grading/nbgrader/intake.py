@@ -1,4 +1,4 @@
-"""A student's work on a plain nbgrader assignment, with the master's locked cells put back."""
+"""A student's work on an nbgrader assignment, with the master's locked cells put back."""
 
 import copy
 import re
@@ -10,21 +10,24 @@ from nbformat.v4 import new_notebook
 
 from course_lib.errors import CourseError
 from course_lib.grading.intake.files import File
-from course_lib.grading.intake.selection import MAX_NOTEBOOKS, Choice, notebook_in
-from course_lib.grading.nbgrader.assignment import PlainAssignment, released
+from course_lib.grading.intake.selection import MAX_NOTEBOOKS, Selection, notebook_in
+from course_lib.grading.nbgrader.assignment import NbgraderAssignment, released
 from course_lib.grading.questions.metadata import is_by_hand, is_locked, is_test, nbgrader
 from course_lib.grading.result import Cause, Flag
 
 
 @dataclass
-class Restored:
+class RestoredNotebook:
     cells: list[NotebookNode] = field(default_factory=list)
     names: list[str | None] = field(default_factory=list)  # each cell's grade_id
     notes: list[str] = field(default_factory=list)
 
 
 def grade_ids(notebook: NotebookNode, master: NotebookNode) -> list[str | None]:
-    """Each cell's, by its metadata, its id or its text. Of copies, the last counts."""
+    """Find each cell's grade_id, by its metadata, its id or its text.
+
+    Of copies, the last counts.
+    """
     marked = [cell for cell in released(master).cells if nbgrader(cell).get("grade_id")]
     claims = {str(nbgrader(cell).get("grade_id")): i for i, cell in enumerate(notebook.cells)}
     names: list[str | None] = [None] * len(notebook.cells)
@@ -41,10 +44,10 @@ def grade_ids(notebook: NotebookNode, master: NotebookNode) -> list[str | None]:
     return names
 
 
-def best_parts(
-    files: list[File], assignment: PlainAssignment, faults: list[str]
-) -> tuple[Choice, File | None]:
-    """For each of the assignment's notebooks, the student's that is most like it."""
+def select_notebooks(
+    files: list[File], assignment: NbgraderAssignment, faults: list[str]
+) -> tuple[Selection, File | None]:
+    """Select, for each of the assignment's notebooks, the student's that is most like it."""
     read = []
     for file in files[:MAX_NOTEBOOKS]:
         try:
@@ -57,30 +60,32 @@ def best_parts(
         for number, (file, notebook) in enumerate(read)
     ]
     chosen: dict[str, int] = {}
-    choice = Choice(notes=faults[:10], flags=[Flag(f, Cause.ODD_FILE) for f in faults[:10]])
+    selection = Selection(notes=faults[:10], flags=[Flag(f, Cause.ODD_FILE) for f in faults[:10]])
     for score, number, name in sorted(scored, reverse=True):
         if any(score[:2]) and name not in chosen and number not in chosen.values():
             chosen[name] = number
     if not chosen:
         others = [f"{file.name.name} is not a part of {assignment.name}." for file, _ in read]
         status = "wrong homework" if others and not faults else "unreadable"
-        return Choice(None, status, (faults + others)[:10]), None
-    choice.parts = {name: read[chosen[name]][1] for name in assignment.notebooks if name in chosen}
-    choice.notebook = new_notebook()
-    choice.notebook.cells = [cell for part in choice.parts.values() for cell in part.cells]
+        return Selection(None, status, (faults + others)[:10]), None
+    selection.parts = {
+        name: read[chosen[name]][1] for name in assignment.notebooks if name in chosen
+    }
+    selection.notebook = new_notebook()
+    selection.notebook.cells = [cell for part in selection.parts.values() for cell in part.cells]
     for score, number, name in scored:
         if score[0] and number not in chosen.values() and name in chosen:
             sources = [[cell.source for cell in read[n][1].cells] for n in (number, chosen[name])]
             if sources[0] != sources[1]:
                 reason = f"There are different attempts. {read[chosen[name]][0].name} was graded."
-                choice.flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS))
-    return choice, read[next(iter(chosen.values()))][0]
+                selection.flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS))
+    return selection, read[next(iter(chosen.values()))][0]
 
 
 def likeness(
     file: File, notebook: NotebookNode, name: str, master: NotebookNode
 ) -> tuple[bool, bool, int]:
-    """Whether it has the hand-out's text, whether it has its name, and how much is changed."""
+    """Rank a notebook: whether it has the hand-out's text and its name, and how much is changed."""
     given = {cell.source.strip() for cell in released(master).cells} - {""}
     sources = {cell.source.strip() for cell in notebook.cells}
     stem = re.escape(PurePosixPath(name).stem)
@@ -93,9 +98,9 @@ def likeness(
     )
 
 
-def restore(notebook: NotebookNode, master: NotebookNode) -> Restored:
-    """A locked cell is the master's, with its hidden tests, even if it was changed or deleted."""
-    work = Restored(copy.deepcopy(notebook.cells), grade_ids(notebook, master))
+def restore(notebook: NotebookNode, master: NotebookNode) -> RestoredNotebook:
+    """Put back the master's locked cells and hidden tests, even those that the student deleted."""
+    work = RestoredNotebook(copy.deepcopy(notebook.cells), grade_ids(notebook, master))
     marked = [cell for cell in master.cells if nbgrader(cell).get("grade_id")]
     order = [nbgrader(cell)["grade_id"] for cell in marked]
     for number, (name, original) in enumerate(zip(order, marked, strict=True)):
@@ -117,8 +122,8 @@ def restore(notebook: NotebookNode, master: NotebookNode) -> Restored:
     return work
 
 
-def answer_cells(work: Restored, master: NotebookNode, name: str) -> list[NotebookNode]:
-    """Its own cell if it has one, and whatever the student wrote or changed after it.
+def answer_cells(work: RestoredNotebook, master: NotebookNode, name: str) -> list[NotebookNode]:
+    """Find a manual question's own cell, and whatever the student wrote or changed after it.
 
     A task has none, and may also be answered above itself.
     """

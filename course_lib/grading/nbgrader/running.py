@@ -1,4 +1,4 @@
-"""Running a plain nbgrader assignment's notebook, and scoring its test cells as nbgrader does."""
+"""Running an nbgrader assignment's notebook, and scoring its test cells as nbgrader does."""
 
 import math
 from collections.abc import Iterator
@@ -7,18 +7,20 @@ from dataclasses import dataclass, field
 from nbformat import NotebookNode
 
 from course_lib.grading.execution.limits import Budget, Stop
-from course_lib.grading.execution.running import check_preamble, cut_down, error_in, lay_out
+from course_lib.grading.execution.plans import Step
+from course_lib.grading.execution.restarts import run_with_restarts
+from course_lib.grading.execution.running import check_preamble, error_in, lay_out
 from course_lib.grading.execution.sandbox import Sandbox
-from course_lib.grading.intake.extra_files import SideFiles
+from course_lib.grading.intake.extra_files import ExtraFiles
 from course_lib.grading.intake.long_experiments import without_experiments
-from course_lib.grading.nbgrader.intake import Restored
+from course_lib.grading.nbgrader.intake import RestoredNotebook
 from course_lib.grading.questions.error_causes import GPU
 from course_lib.grading.questions.metadata import is_long
 from course_lib.grading.result import Cause, Flag, Mark
 from course_lib.notebooks.io import new_notebook
 
 PREAMBLE = (
-    "from course_lib.grading.execution.in_kernel import prepare_plain as _p;"
+    "from course_lib.grading.execution.in_kernel import prepare_nbgrader as _p;"
     " _p(get_ipython(), {folder!r}, {gpu})"
 )
 WRITABLE_BYTES = 5_000_000  # under nbgrader, a notebook may change its data files
@@ -32,50 +34,57 @@ CAUSES = {
 
 
 @dataclass
-class Ran:
+class ExecutedCells:
     cells: dict[int, NotebookNode] = field(default_factory=dict)  # by their place in the notebook
     stopped: dict[int, Stop] = field(default_factory=dict)
 
 
 def run_cells(
-    work: Restored, tests: set[int], beside: SideFiles, sandbox: Sandbox, budget: Budget
-) -> Ran:
-    """A cell that hangs or crashes is cut down or left out, and the rest run again."""
+    work: RestoredNotebook,
+    tests: set[int],
+    extra_files: ExtraFiles,
+    sandbox: Sandbox,
+    budget: Budget,
+) -> ExecutedCells:
+    """Run a notebook's cells in order. One that hangs or crashes is shortened or left out."""
     code = {str(i): c.source for i, c in enumerate(work.cells) if c.cell_type == "code"}
     long = [i for i in code if is_long(work.cells[int(i)])]
     shortened = without_experiments(code, long)[0]
-    sources = {int(i): code[i] if int(i) in tests and i not in long else shortened[i] for i in code}
-    ran, gpu = Ran(), any(map(GPU.search, code.values()))
-    while sources:
-        if stop := budget.used_up():
-            ran.stopped = dict.fromkeys(sources.keys() - ran.cells.keys(), stop) | ran.stopped
-            break
-        places = list(sources)
+    steps = [
+        Step(
+            i,
+            code[i] if int(i) in tests and i not in long else shortened[i],
+            is_test=int(i) in tests,
+        )
+        for i in code
+    ]
+    ran, gpu = ExecutedCells(), any(map(GPU.search, code.values()))
+
+    def run_in_new_kernel(steps: list[Step]) -> tuple[Step | None, Stop | None]:
         with sandbox.scratch() as scratch:
-            folder = lay_out(beside, scratch / "work", sandbox, WRITABLE_BYTES)
+            folder = lay_out(extra_files, scratch / "work", sandbox, WRITABLE_BYTES)
+            preamble = PREAMBLE.format(folder=str(folder), gpu=gpu)
             notebook, at, stop = sandbox.execute(
-                new_notebook([PREAMBLE.format(folder=str(folder), gpu=gpu), *sources.values()]),
+                new_notebook([preamble, *(step.code for step in steps)]),
                 scratch,
-                [math.inf, *[sandbox.limits.cell_seconds] * len(sources)],
+                [math.inf, *[sandbox.limits.cell_seconds] * len(steps)],
                 lambda index: None,
                 budget,
                 keep_outputs=True,
             )
         check_preamble(notebook, at, stop)
-        ran.cells |= dict(zip(places, notebook.cells[1:at], strict=False))
-        if at is None or stop is None:
-            break
-        place = places[at - 1]
-        ran.stopped[place] = stop
-        if place not in tests and (smaller := cut_down(sources[place])):
-            sources[place] = smaller
-        else:
-            del sources[place]
+        ran.cells |= {int(s.label): c for s, c in zip(steps, notebook.cells[1:at], strict=False)}
+        return steps[at - 1] if at else None, stop
+
+    for each in run_with_restarts(steps, run_in_new_kernel, budget):
+        ran.stopped[int(each.step.label)] = each.stop
+    if stop := budget.used_up():
+        ran.stopped = dict.fromkeys(set(map(int, code)) - ran.cells.keys(), stop) | ran.stopped
     return ran
 
 
 def score_of(cell: NotebookNode, points: float) -> tuple[float, str]:
-    """An error or anything on stderr earns nothing. A number as the cell's value is its score."""
+    """Score a test cell: 0 after an error or stderr, and otherwise its value or its full points."""
     for output in cell.outputs:
         if output.output_type == "error":
             return 0.0, "error"
@@ -93,8 +102,10 @@ def score_of(cell: NotebookNode, points: float) -> tuple[float, str]:
 
 
 def mark_test(
-    name: str, points: float, place: int, has_hidden_tests: bool, ran: Ran
+    name: str, points: float, place: int, has_hidden_tests: bool, ran: ExecutedCells
 ) -> tuple[Mark, list[Flag]]:
+    """Return a test cell's mark, and any flags for it."""
+
     def flag(text: str, cause: Cause) -> Flag:
         return Flag(f"{name}: {text}", cause, name)
 
@@ -116,11 +127,11 @@ def mark_test(
     unanswered = why == "error" and error == "NotImplementedError"
     mark = Mark(name, points, "unanswered" if unanswered else "wrong", score, [faults[why]])
     doubts = [(faults[why], Cause.FAILED_STATEMENT)] if why in ("stderr", "too high") else []
-    return mark, [flag(*doubt) for doubt in doubts + list(obstacles(place, error, ran))[:1]]
+    return mark, [flag(*doubt) for doubt in doubts + list(error_causes(place, error, ran))[:1]]
 
 
-def obstacles(place: int, error: str, ran: Ran) -> Iterator[tuple[str, Cause]]:
-    """Errors that the machine may have caused, here or, for a missing name, in a cell above."""
+def error_causes(place: int, error: str, ran: ExecutedCells) -> Iterator[tuple[str, Cause]]:
+    """Yield errors that the machine may have caused, in this cell or in one above."""
     if error in CAUSES:
         yield f"The tests raised {error}.", CAUSES[error]
     for above in range(place) if error == "NameError" else ():

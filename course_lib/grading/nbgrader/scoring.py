@@ -1,29 +1,43 @@
-"""Leading a submission to a plain nbgrader assignment through intake and execution."""
+"""Scoring a submission to an nbgrader assignment."""
 
 from collections.abc import Mapping
 
 from nbformat import NotebookNode
 
 from course_lib.grading.execution.limits import Budget
+from course_lib.grading.execution.restarts import with_retry
 from course_lib.grading.execution.sandbox import Sandbox, describe_isolation
 from course_lib.grading.execution.scoring import LONGEST_CODE
 from course_lib.grading.intake.cell_outputs import parts_of, with_figures
-from course_lib.grading.intake.extra_files import SideFiles
-from course_lib.grading.nbgrader.assignment import PlainAssignment
-from course_lib.grading.nbgrader.intake import Restored, answer_cells, restore
-from course_lib.grading.nbgrader.running import Ran, mark_test, run_cells
+from course_lib.grading.intake.extra_files import ExtraFiles
+from course_lib.grading.nbgrader.assignment import NbgraderAssignment
+from course_lib.grading.nbgrader.intake import RestoredNotebook, answer_cells, restore
+from course_lib.grading.nbgrader.running import ExecutedCells, mark_test, run_cells
 from course_lib.grading.questions.metadata import is_by_hand, is_long, is_test, nbgrader
 from course_lib.grading.result import Cause, Flag, Mark, Result
 
 
-def mark_parts(
-    assignment: PlainAssignment,
+def score_notebooks(
+    assignment: NbgraderAssignment,
     parts: Mapping[str, NotebookNode],
-    beside: SideFiles,
+    extra_files: ExtraFiles,
     sandbox: Sandbox,
 ) -> Result:
+    """Score a student's notebooks, with a second try after a fault of the machine."""
+    return with_retry(
+        lambda budget: score_once(assignment, parts, extra_files, sandbox, budget), sandbox.limits
+    )
+
+
+def score_once(
+    assignment: NbgraderAssignment,
+    parts: Mapping[str, NotebookNode],
+    extra_files: ExtraFiles,
+    sandbox: Sandbox,
+    budget: Budget,
+) -> Result:
+    """Run each notebook with the master's tests put back, and collect the marks."""
     result = Result("", "graded", isolation=describe_isolation(sandbox.guards()))
-    budget = Budget(sandbox.limits)
     for file, master in assignment.notebooks.items():
         graded = {
             assignment.name_of(file, c): c for c in master.cells if is_test(c) or is_by_hand(c)
@@ -33,7 +47,7 @@ def mark_parts(
             continue
         work = restore(parts[file], master)
         tests = {work.names.index(nbgrader(c)["grade_id"]) for c in master.cells if is_test(c)}
-        ran = run_cells(work, tests, beside, sandbox, budget)
+        ran = run_cells(work, tests, extra_files, sandbox, budget)
         result.notes += work.notes
         for name, cell in graded.items():
             (add_test if is_test(cell) else add_by_hand)(result, name, cell, master, work, ran)
@@ -56,8 +70,14 @@ def add_as_missing(result: Result, file: str, graded: Mapping[str, NotebookNode]
 
 
 def add_test(
-    result: Result, name: str, cell: NotebookNode, master: NotebookNode, work: Restored, ran: Ran
+    result: Result,
+    name: str,
+    cell: NotebookNode,
+    master: NotebookNode,
+    work: RestoredNotebook,
+    ran: ExecutedCells,
 ) -> None:
+    """Add a test cell's mark to the result, with the answer that stands above it."""
     marks = nbgrader(cell)
     place = work.names.index(marks["grade_id"])
     mark, flags = mark_test(name, marks["points"], place, "BEGIN HIDDEN" in cell.source, ran)
@@ -71,9 +91,14 @@ def add_test(
 
 
 def add_by_hand(
-    result: Result, name: str, cell: NotebookNode, master: NotebookNode, work: Restored, ran: Ran
+    result: Result,
+    name: str,
+    cell: NotebookNode,
+    master: NotebookNode,
+    work: RestoredNotebook,
+    ran: ExecutedCells,
 ) -> None:
-    """A cell that was saved without outputs is shown with those of our run."""
+    """Add a manually marked answer to the result, with our run's outputs if it has none saved."""
     cells = answer_cells(work, master, nbgrader(cell)["grade_id"])
     text = with_figures("\n\n".join(each.source.strip() for each in cells), parts_of(cells))
     for place, own in enumerate(work.cells):

@@ -14,17 +14,14 @@ from course_lib.grading.result import Mark
 from course_lib.notebooks.notices import Notice
 
 FORMAT = 2
-ADDED_IN_2 = ("bands", "max_steps", "form_only")
 
 
 def pack(keys: Sequence[Key]) -> str:
-    """In format 1 if that is enough, so that students with the first release can use it."""
-    version = 2 if any(getattr(key, name) for key in keys for name in ADDED_IN_2) else 1
-    # Which functions the reference calls would be a hint.
-    left_out = ("allowed_siblings", *(ADDED_IN_2 if version == 1 else ()))
-    fields = [{k: v for k, v in vars(key).items() if k not in left_out} for key in keys]
+    """Encode the keys to the visible cases as one line of text, for a hand-out."""
+    # `allowed_siblings` is left out, because the functions that the reference calls are a hint.
+    fields = [{k: v for k, v in vars(key).items() if k != "allowed_siblings"} for key in keys]
     content = zlib.compress(serialization.encode(fields), 9)
-    return f"{version}:{base64.b64encode(content).decode()}"
+    return f"{FORMAT}:{base64.b64encode(content).decode()}"
 
 
 def unpack(packed: str) -> list[Key]:

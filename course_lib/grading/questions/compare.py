@@ -9,7 +9,7 @@ from torch import Tensor
 def difference(
     output: Any, expected: Any, tolerance: float, what: str = "the result"
 ) -> str | None:
-    """None if they agree. Structure is checked first, then shape, then type, then values."""
+    """Say how an output differs in structure, shape, type or values. Return None if it agrees."""
     if isinstance(expected, dict | list):
         return difference_in_parts(output, expected, tolerance, what)
     if isinstance(expected, Tensor):

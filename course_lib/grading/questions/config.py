@@ -19,7 +19,7 @@ IN_A_HANDOUT = re.compile(r"^# needs: (\{.*\})$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Needs:
+class HomeworkConfig:
     files: list[str] = field(default_factory=list)  # relative to the master
     datasets: list[str] = field(default_factory=list)
     checkpoints: list[str] = field(default_factory=list)
@@ -27,13 +27,14 @@ class Needs:
     memory_mb: int | None = None
 
     def as_comment(self) -> str:
-        """For the hand-out, where a comment survives editors that drop metadata."""
+        """Write the configuration as a comment, which survives editors that drop metadata."""
         declared = {name: value for name, value in asdict(self).items() if value}
         return f"\n# needs: {json.dumps(declared)}" if declared else ""
 
 
-def checked(settings: dict[str, Any], where: object) -> Needs:
-    known = [each.name for each in fields(Needs)]
+def checked(settings: dict[str, Any], where: object) -> HomeworkConfig:
+    """Validate the settings of a homework.toml."""
+    known = [each.name for each in fields(HomeworkConfig)]
     for key, value in settings.items():
         if key not in known:
             raise CourseError(
@@ -49,20 +50,20 @@ def checked(settings: dict[str, Any], where: object) -> Needs:
             raise CourseError(
                 f"In {where}, files has '{name}': move it into the homework's folder."
             )
-    return Needs(**settings)
+    return HomeworkConfig(**settings)
 
 
-def read_needs(folder: Path, masters: list[Path]) -> Needs:
-    """With each folder or pattern in `files` replaced by the files that it stands for."""
+def read_config(folder: Path, masters: list[Path]) -> HomeworkConfig:
+    """Read homework.toml, and replace each folder or pattern in `files` by its files."""
     path = folder / FILE
     if not path.exists():
-        return Needs()
+        return HomeworkConfig()
     try:
-        needs = checked(tomllib.loads(decode(path.read_bytes())), path)
+        config = checked(tomllib.loads(decode(path.read_bytes())), path)
     except ValueError as error:
         raise CourseError(f"{path} is not valid TOML ({error}): correct it.") from error
     names: dict[str, None] = {}
-    for pattern in needs.files:
+    for pattern in config.files:
         named = folder / pattern.replace("\\", "/")
         matches = [named] if named.exists() else sorted(folder.glob(pattern.replace("\\", "/")))
         found = [name for match in matches for name in files_under(match, folder)]
@@ -72,30 +73,36 @@ def read_needs(folder: Path, masters: list[Path]) -> Needs:
             )
         if secret := [n for n in found if n in PRIVATE or folder / n in masters]:
             raise CourseError(f"In {path}, files would give {secret[0]} to students: leave it out.")
-        for name in (name for name in found if holds_solutions(folder / name)):
-            raise CourseError(f"In {path}, files has {name}, which holds solutions: leave it out.")
+        if solved := [name for name in found if holds_solutions(folder / name)]:
+            raise CourseError(
+                f"In {path}, files has {solved[0]}, which holds solutions: leave it out."
+            )
         names |= dict.fromkeys(found)
-    return replace(needs, files=list(names))
+    return replace(config, files=list(names))
 
 
 def holds_solutions(path: Path) -> bool:
-    """As a backup of the master does."""
+    """Tell whether a file has solution markers, as a backup of the master does."""
     with open(path, "rb") as file:
         return bool(re.search(rb"BEGIN (SOLUTION|HIDDEN TESTS|MARK SCHEME)", file.read(20_000_000)))
 
 
 def files_under(path: Path, folder: Path) -> list[str]:
-    """Without hidden files, such as the secret and Jupyter's copies of the master."""
+    """List the files under a path, without hidden ones such as the secret."""
     paths = [p.relative_to(folder) for p in (path, *sorted(path.rglob("*"))) if p.is_file()]
     hidden = (".", "__pycache__")
     return [p.as_posix() for p in paths if not any(part.startswith(hidden) for part in p.parts)]
 
 
-def needs_in(source: str) -> Needs:
-    """From the code of a hand-out."""
+def config_in(source: str) -> HomeworkConfig:
+    """Read the configuration from the comment in a hand-out's code."""
     found = IN_A_HANDOUT.search(source)
     try:
-        return checked(json.loads(found[1]), "the cell that loads the checks") if found else Needs()
+        return (
+            checked(json.loads(found[1]), "the cell that loads the checks")
+            if found
+            else HomeworkConfig()
+        )
     except ValueError as error:
         raise CourseError(
             "The cell that loads the checks is damaged: copy it from a fresh hand-out."
@@ -103,7 +110,7 @@ def needs_in(source: str) -> Needs:
 
 
 def working_in(folder: Path) -> chdir:
-    """References and probes run in the homework's folder, so they find its files by name."""
+    """Change to the homework's folder, so that references and probes find its files by name."""
     os.environ.update(absolute_data_folders())
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")  # its load reports look like faults
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -17,8 +17,11 @@ RAISED_INSIDE = {
 GPU = re.compile(r"\b(cuda|mps)\b", re.IGNORECASE)
 
 
-def obstacle(error: BaseException, never_defined: Mapping[str, Cause]) -> Cause | None:
-    """`never_defined` has the names that a failed statement would have bound."""
+def classify_error(error: BaseException, never_defined: Mapping[str, Cause]) -> Cause | None:
+    """Name the cause of an error if the machine may be at fault, and return None if the answer is.
+
+    `never_defined` has the names that a failed statement would have bound.
+    """
     modules = [f.f_globals.get("__name__", "") for f, _ in traceback.walk_tb(error.__traceback__)]
     for cause, pattern in RAISED_INSIDE.items():
         if any(re.match(pattern, str(module)) for module in modules):
@@ -50,4 +53,4 @@ def obstacle(error: BaseException, never_defined: Mapping[str, Cause]) -> Cause 
             f"{GPU.pattern}|accelerator", str(error), re.I
         ):
             return Cause.NO_GPU
-    return obstacle(error.__cause__, never_defined) if error.__cause__ else None
+    return classify_error(error.__cause__, never_defined) if error.__cause__ else None

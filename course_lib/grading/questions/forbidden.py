@@ -38,7 +38,7 @@ class OperatorWatch(TorchFunctionMode):
 
 
 def targets_of(forbidden: Sequence[str]) -> tuple[dict[CodeType, str], dict[str, str]]:
-    """The forbidden names by their Python code, and by the name of their torch operator."""
+    """Index the forbidden names by their Python code, and by the name of their torch operator."""
     code, operators = {}, {}
     for name in forbidden:
         target = resolve_forbidden(name)

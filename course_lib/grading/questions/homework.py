@@ -1,4 +1,4 @@
-"""A homework: the master notebook, its questions, its needs and the instructor's secret."""
+"""A homework: the master notebook, its questions, its configuration and the instructor's secret."""
 
 import copy
 import hashlib
@@ -10,9 +10,9 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
-from course_lib.grading.questions.config import Needs, working_in
+from course_lib.grading.questions.config import HomeworkConfig, working_in
 from course_lib.grading.questions.key import Key, make_key
-from course_lib.grading.questions.markers import CODE_STUB, MARKER, split_cell
+from course_lib.grading.questions.markers import CODE_STUB, split_cell, without_markers
 from course_lib.grading.questions.metadata import LONG, LONG_COMMENT, is_by_hand, is_long, nbgrader
 from course_lib.grading.questions.outline import Item, Outline
 from course_lib.grading.questions.question import Question
@@ -28,15 +28,15 @@ class Homework:
     master: NotebookNode
     questions: list[Question]
     notes: list[str] = field(default_factory=list)  # for whoever hands it out
-    needs: Needs = field(default_factory=Needs)
+    config: HomeworkConfig = field(default_factory=HomeworkConfig)
     rubrics: dict[str, str] = field(default_factory=dict)  # those in questions.py
 
     def coded(self) -> dict[str, float]:
-        """The points of each question that the grader marks."""
+        """Return the points of each question that the grader marks."""
         return {question.name: question.points for question in self.questions}
 
     def written(self) -> dict[str, float]:
-        """The points of each question that a person marks."""
+        """Return the points of each question that a person marks."""
         marks = [nbgrader(cell) for cell in self.master.cells if is_by_hand(cell)]
         return {mark["grade_id"]: mark["points"] for mark in marks}
 
@@ -47,14 +47,14 @@ class Homework:
         return sum(self.points_by_question().values())
 
     def rubric(self, name: str) -> str:
-        """For a question that a person marks: any rubric, and the master's own answer."""
+        """Return a manual question's rubric, followed by the master's own answer."""
         cell = next(c for c in self.master.cells if nbgrader(c).get("grade_id") == name)
         answer = without_markers(cell.source).strip()
         answer = f"````python\n{answer}\n````" if cell.cell_type == "code" else answer
         return f"{self.rubrics.get(name, '')}\n\n{answer}".strip()
 
     def public_cells(self, *, solved: bool = False) -> list[NotebookNode]:
-        """As students get them. With `solved`, as they get them after the deadline."""
+        """Return the cells as students get them, or with `solved`, as after the deadline."""
         cells = copy.deepcopy(self.master.cells)
         by_value = [
             question.name for question in self.questions if not callable(question.reference)
@@ -100,7 +100,7 @@ class Homework:
         return hashlib.sha256("\0".join(sources).encode()).hexdigest()
 
     def secret(self) -> str:
-        """Seeds the hidden cases: COURSE_SECRET, or else a file made on first use."""
+        """Return the seed of the hidden cases: COURSE_SECRET, or else a file made on first use."""
         if secret := os.environ.get("COURSE_SECRET"):
             return secret
         path = self.folder / ".secret"
@@ -114,7 +114,3 @@ class Homework:
             raise CourseError(
                 f"Cannot keep a secret in {path}: set COURSE_SECRET instead."
             ) from error
-
-
-def without_markers(source: str) -> str:
-    return "\n".join(line for line in source.split("\n") if not MARKER.fullmatch(line))

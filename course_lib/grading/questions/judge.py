@@ -10,7 +10,10 @@ from course_lib.grading.result import Mark
 
 
 def judge(key: Key, reply: Any, *, hidden: bool = False) -> Mark:
-    """For `hidden` cases an error's own message is left out, since it may quote the inputs."""
+    """Compare a reply with the key, and return the question's mark.
+
+    For `hidden` cases an error's own message is left out, since it may quote the inputs.
+    """
     if isinstance(reply, dict) and "undefined" in reply:
         return Mark(key.name, key.points, "unanswered", faults=[f"`{key.name}` is not defined."])
     if not is_well_formed(reply, key):
@@ -58,6 +61,8 @@ def sentence(situation: str, fault: str, measures: dict[str, float]) -> str:
 
 
 def is_well_formed(reply: Any, key: Key) -> bool:
+    """Tell whether a reply, which comes from student code, has the expected structure."""
+
     def is_outcome(outcome: Any) -> bool:
         return isinstance(outcome, dict) and (
             set(outcome) == {"value"}
@@ -78,7 +83,7 @@ def is_well_formed(reply: Any, key: Key) -> bool:
 
 
 def matching_hints(key: Key, outcomes: list[Outcome], failed_cases: list[int]) -> list[str]:
-    """The mistakes that behave like the answer on every case, or else on a case of their own."""
+    """Find the hints of mistakes that behave like the answer on all cases, or alone on one."""
 
     def alike(mistake: dict[str, Any], index: int) -> bool:
         ours, theirs = outcomes[index], mistake["outcomes"][index]

@@ -40,7 +40,7 @@ class Key:
     form_only: bool = False
 
     def request(self) -> Request:
-        """All that the student's process is told."""
+        """Return all that the student's process is told."""
         return {
             "name": self.name,
             "forbidden": self.forbidden,
@@ -53,7 +53,7 @@ class Key:
         }
 
     def assess(self, outcomes: list[Outcome]) -> list[Outcome]:
-        """Where a verdict decides, what it says of a value takes the value's place."""
+        """Replace each value by what the question's verdict says of it, if there is a verdict."""
         if self.verdict is None:
             return outcomes
         verdict = function_from(self.verdict)
@@ -70,7 +70,10 @@ class Key:
         return assessed
 
     def in_band(self, measure: float) -> Outcome:
-        """The sentence names the band and not the measure, so that hints can be matched by it."""
+        """Convert a measure to a share of the points, and a sentence.
+
+        The sentence names the band and not the measure, so that hints can be matched by it.
+        """
         first, last = self.bands[0][0], self.bands[-1][0]
         sign, word = (-1, "above") if last < first else (1, "below")
         reached = [share for limit, share in self.bands if sign * measure >= sign * limit]
@@ -82,7 +85,7 @@ class Key:
         return {"value": sentence, "share": max(reached, default=0.0), "measure": measure}
 
     def fault(self, outcome: Outcome, index: int) -> str | None:
-        """What is wrong with the assessed outcome of one case, if anything."""
+        """Say what is wrong with the assessed outcome of one case, if anything."""
         if outcome.get("error") == TooManySteps.__name__:
             return f"your code took more than {self.max_steps} optimizer steps"
         if is_about_layers_of(self.cases[index], outcome.get("message", "")):
@@ -100,7 +103,7 @@ def source_of(function: Callable[..., Any] | None) -> str | None:
 
 
 def make_key(question: Question, secret: str | None = None) -> Key:
-    """The key to the visible cases, or, given the instructor's secret, to the hidden ones."""
+    """Compute the key to the visible cases, or, given the secret, to the hidden ones."""
     digest = hashlib.sha256(f"{question.name}/{secret}".encode()).digest()
     rng = torch.Generator().manual_seed(int.from_bytes(digest[:7], "little"))
     try:

@@ -9,7 +9,10 @@ TOO_MANY = "your module has parameters or buffers that the question does not ask
 
 
 def describe_wrong_layers(error: BaseException) -> str | None:
-    """Torch speaks of the weights, so what the module lacks is what it calls "unexpected"."""
+    """Reword an error of `load_state_dict`, to name the layers that the student's module lacks.
+
+    Torch speaks of the weights, so what the module lacks is what it calls "unexpected".
+    """
     text = str(error)
     if not text.startswith("Error(s) in loading state_dict"):
         return None
@@ -30,7 +33,7 @@ def listed(names: list[str]) -> str:
 
 
 def is_about_layers_of(case: dict[str, Any], message: str) -> bool:
-    """A message about a hidden case is shown only if it holds nothing but that case's layers."""
+    """Tell whether a message names only this case's layers, and so is safe to show."""
     names = re.findall(r"`self\.([\w.]+)`", message)
     known = [f"{key}." for state in case.values() if isinstance(state, dict) for key in state]
     is_ours = message in (TOO_MANY, NEEDS + listed(names), WRONG_SHAPE + listed(names))

@@ -1,49 +1,86 @@
 """The markers around a master's solutions, and the stubs that students get in their place."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError
 from course_lib.grading.questions.metadata import describe_cell, nbgrader
 
-MARKER = re.compile(r"\s*### (BEGIN|END) (SOLUTION|HIDDEN TESTS)(?: +(\w+))?\s*")
+MARKER = re.compile(r"\A\s*### (BEGIN|END) (SOLUTION|HIDDEN TESTS)(?: +(\w+))?\s*\Z")
 LOOKS_LIKE_A_MARKER = re.compile(r"\s*#+\s*(begin|start|end)[\s_-]*(sol|hid)", re.IGNORECASE)
 CODE_STUB = ["# YOUR CODE HERE", "raise NotImplementedError"]
 WRITTEN_STUB = "YOUR ANSWER HERE"
 
 
-def split_cell(cell: NotebookNode) -> tuple[str, list[list[str]]]:
-    """The cell as students see it, and the lines of each region that was taken out."""
+@dataclass(frozen=True)
+class MarkerSyntax:
+    """How one kind of assignment writes its markers."""
+
+    marker: re.Pattern[str]  # its groups are BEGIN or END, and the kind of region
+    code_stub: list[str]
+    required_metadata: Mapping[str, str]  # for a kind of region, what its cell must be
+    strict: bool  # refuse nested regions, and any line that resembles a marker
+
+    def is_mistyped(self, line: str, cell: NotebookNode) -> bool:
+        suspect = self.strict or (cell.cell_type == "code" and line.strip().isupper())
+        return suspect and bool(LOOKS_LIKE_A_MARKER.match(line))
+
+
+OUR_SYNTAX = MarkerSyntax(MARKER, CODE_STUB, {"SOLUTION": "solution"}, strict=True)
+NBGRADER_SYNTAX = MarkerSyntax(
+    re.compile(r"(BEGIN|END) (SOLUTION|HIDDEN TESTS|MARK SCHEME)"),  # anywhere in a line
+    ["# YOUR CODE HERE", "raise NotImplementedError()"],
+    {"SOLUTION": "solution", "HIDDEN TESTS": "grade", "MARK SCHEME": "task"},
+    strict=False,
+)
+
+
+def split_cell(
+    cell: NotebookNode, syntax: MarkerSyntax = OUR_SYNTAX
+) -> tuple[str, list[list[str]]]:
+    """Return the cell as students see it, and the lines of each region that was taken out."""
     kept: list[str] = []
     removed: list[list[str]] = []
-    inside = None
-    where = describe_cell(cell)
+    inside, has_solution, where = None, False, describe_cell(cell)
+    stub = syntax.code_stub if cell.cell_type == "code" else [WRITTEN_STUB]
     for line in cell.source.split("\n"):
-        marker = MARKER.fullmatch(line)
-        if marker is None and LOOKS_LIKE_A_MARKER.match(line):
-            raise CourseError(
-                f"{line.strip()!r} in {where} is a mistyped marker: write it like '### BEGIN"
-                " SOLUTION'."
-            )
-        if marker is None:
+        if (marker := syntax.marker.search(line)) is None:
+            if syntax.is_mistyped(line, cell):
+                raise CourseError(
+                    f"{line.strip()!r} in {where} is a mistyped marker: write it like '### BEGIN"
+                    " SOLUTION'."
+                )
             (removed[-1] if inside else kept).append(line)
         elif marker[1] == "BEGIN" and inside is None:
             inside = marker[2]
+            required = syntax.required_metadata.get(inside)
+            if required and not nbgrader(cell).get(required):
+                kind = "an answer cell" if inside == "SOLUTION" else "such a cell"
+                raise CourseError(
+                    f"'BEGIN {inside}' is in {where}: mark it as {kind}, with `{required}` in its"
+                    " nbgrader metadata."
+                )
             removed.append([])
             if inside == "SOLUTION":
-                if not nbgrader(cell).get("solution"):
-                    raise CourseError(f"There is a solution in {where}: mark it as an answer cell.")
-                stub = CODE_STUB if cell.cell_type == "code" else [WRITTEN_STUB]
-                kept += [line[: line.index("#")] + text for text in stub]
+                indent = line.removesuffix(line.lstrip())
+                kept += [indent + text for text in stub]
+                has_solution = True
         elif marker[1] == "END" and inside == marker[2]:
             inside = None
-        else:
+        elif syntax.strict or inside in (None, marker[2]):
             raise CourseError(
                 f"{line.strip()!r} is out of place in {where}: pair each BEGIN with an END."
             )
     if inside:
         raise CourseError(f"'### BEGIN {inside}' is never closed in {where}: add its END.")
-    if nbgrader(cell).get("solution") and not removed:  # as in nbgrader, the whole cell goes
-        return "\n".join(CODE_STUB) if cell.cell_type == "code" else WRITTEN_STUB, [kept]
+    if nbgrader(cell).get("solution") and not has_solution:  # as in nbgrader, the whole cell goes
+        return "\n".join(stub), [cell.source.split("\n")]
     return "\n".join(kept), removed
+
+
+def without_markers(source: str, syntax: MarkerSyntax = OUR_SYNTAX) -> str:
+    """Remove the marker lines, and keep the solutions between them."""
+    return "\n".join(line for line in source.split("\n") if not syntax.marker.search(line))

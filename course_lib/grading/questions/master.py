@@ -1,4 +1,4 @@
-"""Finding a homework's folder, and reading what is in it."""
+"""Reading a master notebook and its `questions.py`."""
 
 import hashlib
 import importlib.util
@@ -11,7 +11,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from course_lib.errors import CourseError, check_format
-from course_lib.grading.questions.config import read_needs, working_in
+from course_lib.grading.questions.config import read_config, working_in
 from course_lib.grading.questions.forbidden import resolve_forbidden
 from course_lib.grading.questions.homework import FORMAT, Homework
 from course_lib.grading.questions.markers import MARKER
@@ -23,6 +23,7 @@ UNMARKED = {"schema_version": 3, "grade": False, "solution": False, "locked": Fa
 
 
 def load_master(folder: Path) -> Homework:
+    """Load a homework of our own kind from its folder."""
     path = folder / f"{folder.name}.ipynb"
     if not path.exists():
         raise CourseError(
@@ -30,7 +31,7 @@ def load_master(folder: Path) -> Homework:
         )
     master = read_notebook(path)
     check_format(master.metadata.get("course", {}).get("format", 1), FORMAT, folder.name)
-    needs, everything = read_needs(folder, [path]), load_questions(folder / "questions.py")
+    config, everything = read_config(folder, [path]), load_questions(folder / "questions.py")
     questions = [question for question in everything if isinstance(question, Question)]
     manual = [question for question in everything if isinstance(question, Manual)]
     mark_plain_cells(master, questions)
@@ -38,11 +39,11 @@ def load_master(folder: Path) -> Homework:
     notes = take_points_from(everything, master)
     check_metadata(master, path.name)
     rubrics = {question.name: question.rubric for question in manual}
-    return Homework(folder.name, folder, master, questions, notes, needs, rubrics)
+    return Homework(folder.name, folder, master, questions, notes, config, rubrics)
 
 
 def take_points_from(questions: list[Question | Manual], master: NotebookNode) -> list[str]:
-    """`questions.py` alone decides. Returns a note for each cell that said otherwise."""
+    """Copy the points from `questions.py` to the cells. Return a note for each that differed."""
     notes = []
     for marks, question in product(map(nbgrader, master.cells), questions):
         if marks.get("grade") and marks.get("grade_id") in (
@@ -59,7 +60,7 @@ def take_points_from(questions: list[Question | Manual], master: NotebookNode) -
 
 
 def mark_plain_cells(master: NotebookNode, questions: list[Question]) -> None:
-    """A code question's two cells need no metadata typed by hand: their text says what they are."""
+    """Add nbgrader's metadata to a code question's answer and check, found by their text."""
     for cell, question in product(master.cells, questions):
         if cell.cell_type != "code" or nbgrader(cell):
             continue
@@ -73,6 +74,7 @@ def mark_plain_cells(master: NotebookNode, questions: list[Question]) -> None:
 
 
 def mark_manual_cells(master: NotebookNode, manual: list[Manual]) -> None:
+    """Add nbgrader's metadata to each cell whose marker names a manual question."""
     names = [question.name for question in manual]
     for cell in master.cells:
         markers = filter(None, map(MARKER.fullmatch, cell.source.split("\n")))
@@ -85,11 +87,13 @@ def mark_manual_cells(master: NotebookNode, manual: list[Manual]) -> None:
                     f"The marker in {describe_cell(cell)} names {name}: add"
                     f' Manual(name="{name}") to QUESTIONS, or correct the name.'
                 )
-    for name in set(names) - {nbgrader(cell).get("grade_id") for cell in master.cells}:
+    if absent := set(names) - {nbgrader(cell).get("grade_id") for cell in master.cells}:
+        name = min(absent)
         raise CourseError(f"{name} has no cell: begin its answer with '### BEGIN SOLUTION {name}'.")
 
 
 def load_questions(path: Path) -> list[Question | Manual]:
+    """Run a `questions.py`, and return its validated QUESTIONS."""
     name = f"questions_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
@@ -119,6 +123,7 @@ def load_questions(path: Path) -> list[Question | Manual]:
 
 
 def fault_in(question: Question | Manual) -> str | None:
+    """Say what is wrong with a question's definition, if anything."""
     if not isinstance(question.points, int | float) or not question.points >= 0:
         return "has points that are no number from 0 up: correct them"
     if not str(question.name).isidentifier():

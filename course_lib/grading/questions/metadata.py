@@ -11,6 +11,7 @@ LONG = re.compile(r"\A(\s*(%%.*|#.*)\n)*?\s*#+ *long[ _-]experiment\b", re.IGNOR
 
 
 def nbgrader(cell: NotebookNode) -> dict:
+    """Return a cell's nbgrader metadata, which is empty if it has none."""
     marks = cell.metadata.get("nbgrader")
     return marks if isinstance(marks, dict) else {}
 
@@ -41,6 +42,7 @@ def is_locked(cell: NotebookNode) -> bool:
 
 
 def check_metadata(notebook: NotebookNode, file: str) -> None:
+    """Raise an error if a marked cell lacks a unique grade_id, or a graded cell its points."""
     seen = set()
     for cell in notebook.cells:
         marks, where = nbgrader(cell), f"In {file}, {describe_cell(cell)}"

@@ -17,7 +17,7 @@ class Outline:
     name: str
     items: dict[str, Item]
     given_code: list[str] = field(default_factory=list)  # the hand-out's cells
-    in_situations: bool = True  # false for a plain nbgrader assignment
+    in_situations: bool = True  # false for an nbgrader assignment
 
     def points_by_question(self) -> dict[str, float]:
         return {name: item.points for name, item in self.items.items()}

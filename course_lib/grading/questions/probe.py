@@ -13,7 +13,7 @@ import numpy
 import torch
 
 from course_lib.grading.questions import serialization
-from course_lib.grading.questions.error_causes import obstacle
+from course_lib.grading.questions.error_causes import classify_error
 from course_lib.grading.questions.forbidden import watch
 from course_lib.grading.questions.layer_names import describe_wrong_layers
 from course_lib.grading.questions.step_limit import TooManySteps, at_most
@@ -21,7 +21,7 @@ from course_lib.grading.result import Cause
 
 # A request has the question's `name`, `forbidden`, the source of its `probe`, and its `cases`.
 # A reply has `outcomes`, each {"value": ...} or {"error": type, "message": text}, the
-# `forbidden` functions and their `siblings` that were called, and the `obstacles` behind errors.
+# `forbidden` functions and their `siblings` that were called, and the `error_causes` behind errors.
 Request = dict[str, Any]
 Reply = dict[str, Any]
 Outcome = dict[str, Any]
@@ -39,7 +39,7 @@ def call_with_values(answer: Callable[..., Any], /, **case: Any) -> Any:
 
 
 def describe(error: BaseException) -> Outcome:
-    """Quotes the innermost line of the student's own code, when the traceback has one."""
+    """Describe an error, with the innermost line of the student's own code if there is one."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [
         f.line
@@ -55,7 +55,7 @@ def describe(error: BaseException) -> Outcome:
 
 @contextmanager
 def usual_defaults() -> Iterator[None]:
-    """A scratch cell may have switched torch to float64, or to another device."""
+    """Use float32 and the CPU, even if a scratch cell changed torch's defaults."""
     dtype, device = torch.get_default_dtype(), torch.get_default_device()
     torch.set_default_dtype(torch.float32)
     try:
@@ -67,7 +67,7 @@ def usual_defaults() -> Iterator[None]:
 
 @contextmanager
 def seeded() -> Iterator[None]:
-    """So that an answer that draws random numbers gets the same score every time."""
+    """Seed all random generators, so that an answer gets the same score every time."""
     python_state, numpy_state = random.getstate(), numpy.random.get_state()
     try:
         with torch.random.fork_rng(devices=[]):
@@ -83,17 +83,18 @@ def seeded() -> Iterator[None]:
 def run_probe(
     request: Request, answer: Any, never_defined: Mapping[str, Cause] | None = None
 ) -> Reply:
+    """Call an answer on each case of a request, and return what it gave or raised."""
     probe = function_from(request["probe"]) if request["probe"] else call_with_values
     cases = serialization.copy(request["cases"])  # an answer may write into its arguments
     siblings: list[str] = []
-    obstacles: list[Cause | None] = []
+    error_causes: list[Cause | None] = []
 
     def run_case(case: dict[str, Any]) -> Outcome:
         try:
             with at_most(request.get("max_steps")):
                 return {"value": probe(answer, **case)}
         except (Exception, SystemExit, TooManySteps) as error:
-            obstacles.append(obstacle(error, never_defined or {}))
+            error_causes.append(classify_error(error, never_defined or {}))
             return describe(error)
 
     watched = watch(request["forbidden"], siblings)
@@ -109,5 +110,5 @@ def run_probe(
         "outcomes": outcomes,
         "forbidden": sorted(called),
         "siblings": siblings,
-        "obstacles": list(filter(None, obstacles)),
+        "error_causes": list(filter(None, error_causes)),
     }

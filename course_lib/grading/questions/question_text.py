@@ -20,7 +20,7 @@ class Statement:
 
 
 def heading_cell(cells: Sequence[NotebookNode], name: str) -> tuple[int | None, int]:
-    """Where the question's heading is, if it has one, and where its answer is."""
+    """Return the index of the question's heading, if it has one, and that of its answer."""
     answer = next((i for i, c in enumerate(cells) if nbgrader(c).get("grade_id") == name), 0)
     headed = (i for i in reversed(range(answer)) if is_text(cells[i]))
     return next((i for i in headed if HEADING.search(cells[i].source)), None), answer
@@ -31,7 +31,7 @@ def is_text(cell: NotebookNode) -> bool:
 
 
 def statement_of(cells: Sequence[NotebookNode], name: str) -> Statement:
-    """`cells` are the hand-out's: whatever stands in them is shown to students."""
+    """Extract a question's title and text from the hand-out's cells, which students may see."""
     start, answer = heading_cell(cells, name)
     task = [cells[answer].source] if nbgrader(cells[answer]).get("task") else []
     if start is None:

@@ -14,7 +14,7 @@ USUAL_TYPES = (torch.float32, torch.float64, torch.int64, torch.bool)
 
 
 def flatten(item: Any, tensors: dict[str, torch.Tensor]) -> Any:
-    """The structure, with a copy of each tensor put into `tensors`."""
+    """Return a value's structure, and put a copy of each tensor into `tensors`."""
     if isinstance(item, numpy.ndarray):
         item = torch.tensor(item.copy())
     if isinstance(item, torch.Tensor):
@@ -49,7 +49,7 @@ def encode(value: Any) -> bytes:
 
 
 def decode(content: bytes) -> Any:
-    """Tuples come back as lists. Anything that `encode` did not write raises ValueError."""
+    """Undo `encode`. Tuples come back as lists, and any other bytes raise ValueError."""
     end = 8 + int.from_bytes(content[:8], "little")
     try:
         return rebuild(json.loads(content[8:end]), load(content[end:]))
@@ -58,7 +58,7 @@ def decode(content: bytes) -> Any:
 
 
 def copy(value: Any) -> Any:
-    """What `decode(encode(value))` gives. Only an unusual tensor has to go through the bytes."""
+    """Return `decode(encode(value))`, without making the bytes unless a tensor is unusual."""
     tensors: dict[str, torch.Tensor] = {}
     structure = json.loads(json.dumps(flatten(value, tensors)))
     if all(type(t) is torch.Tensor and t.dtype in USUAL_TYPES for t in tensors.values()):

@@ -23,12 +23,15 @@ FAMILIES = {
 
 
 def short_name(path: str) -> str:
-    """`torch.nn.Linear.__init__` is known by `Linear`."""
+    """Shorten a dotted path: `torch.nn.Linear.__init__` becomes `Linear`."""
     return re.sub(r"\.(forward|__init__)$", "", path).rpartition(".")[2]
 
 
 def sibling_pattern(forbidden: Sequence[str]) -> re.Pattern[str]:
-    """A function of no family has as siblings the names that hold its own, like `log_softmax`."""
+    """Compile a pattern for the names of the forbidden functions' siblings.
+
+    A function of no family has as siblings the names that hold its own, like `log_softmax`.
+    """
     patterns = []
     for name in map(short_name, forbidden):
         families = [p for p in FAMILIES.values() if re.search(p, name, re.IGNORECASE)]
@@ -37,13 +40,13 @@ def sibling_pattern(forbidden: Sequence[str]) -> re.Pattern[str]:
 
 
 def library_name(module: str, qualified_name: str) -> str | None:
-    """None for the student's own code, and for the grader's."""
+    """Return a library function's dotted name, or None for the student's or the grader's code."""
     if module.partition(".")[0] not in LIBRARIES or module.startswith("course_lib.grading"):
         return None
     return f"{module}.{short_name(qualified_name)}"
 
 
 def is_sibling(name: str, pattern: re.Pattern[str]) -> bool:
-    """Of its module's name only the package counts: not all in `multi_head.py` is attention."""
+    """Match a function's name and its package, but not its module's name, against the pattern."""
     *module, function = name.split(".")
     return bool(pattern.search(".".join([*module[:2], function])))

@@ -15,7 +15,7 @@ class TooManySteps(BaseException):
 
 @contextmanager
 def at_most(steps: int | None) -> Iterator[None]:
-    """Counted for each parameter, so that two optimizers may share a model."""
+    """Limit the optimizer steps for each parameter, so that two optimizers may share a model."""
     if steps is None:
         yield
         return

@@ -54,7 +54,9 @@ def choice(
     points: float = 1,
     concealed: bool = True,
 ) -> Question:
-    """The student sets `name` to a letter, or to several. `wrong` has a hint for each wrong choice.
+    """Make a multiple-choice question, answered by setting `name` to one letter or several.
+
+    `wrong` has a hint for each wrong choice.
 
     `options` are all the letters on offer: by default, from a to the last that is named here.
     """
@@ -80,7 +82,7 @@ def number(
     points: float = 1,
     concealed: bool = True,
 ) -> Question:
-    """The student sets `name` to a number, which may differ from `right` by at most `within`."""
+    """Make a question that is answered by setting `name` to `right`, give or take `within`."""
     known = [right, *(wrong or {})]
 
     def cases(rng: Any, hidden: bool) -> list[Any]:

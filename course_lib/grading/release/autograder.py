@@ -4,7 +4,7 @@ import io
 import zipfile
 
 from course_lib.grading.execution.resources import fetch
-from course_lib.grading.nbgrader.assignment import PlainAssignment
+from course_lib.grading.nbgrader.assignment import NbgraderAssignment
 from course_lib.grading.questions.config import files_under
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.release.repository import TEMPLATES, library_files
@@ -14,7 +14,8 @@ LARGEST_RESOURCES = 90_000_000  # bytes; larger ones are downloaded when the ima
 
 
 def autograder_zip(homework: Homework) -> bytes:
-    if not isinstance(homework, PlainAssignment):
+    """Pack the library, the homework and the secret as a Gradescope autograder."""
+    if not isinstance(homework, NbgraderAssignment):
         validated_keys(homework)
     files = {f"course/{name}": path.read_bytes() for name, path in library_files().items()}
     files |= {
@@ -23,12 +24,12 @@ def autograder_zip(homework: Homework) -> bytes:
     }
     for name in files_under(homework.folder, homework.folder):  # also any held-out data
         files[f"homework/{homework.name}/{name}"] = (homework.folder / name).read_bytes()
-    mirror = fetch(homework.needs, homework.folder).as_mirror()
+    mirror = fetch(homework.config, homework.folder).as_mirror()
     if sum(path.stat().st_size for path in mirror.values()) <= LARGEST_RESOURCES:
         files |= {f"resources/{name}": path.read_bytes() for name, path in mirror.items()}
     else:
         files["resources.txt"] = "\n".join(
-            homework.needs.datasets + homework.needs.checkpoints
+            homework.config.datasets + homework.config.checkpoints
         ).encode()
     files |= {
         f"homework/{homework.name}/.secret": homework.secret().encode(),

@@ -20,9 +20,9 @@ PACKED = re.compile(r'check = Checks\(\s*"([^"]*)"')
 
 
 def make_handout(homework: Homework, keys: list[Key], *, solved: bool = False) -> NotebookNode:
-    """With `solved`, the worked notebook for after the deadline."""
+    """Make the students' notebook, or with `solved`, the worked one for after the deadline."""
     cells = homework.public_cells(solved=solved)
-    code = CHECKS_CELL.format(packed=pack(keys)) + homework.needs.as_comment()
+    code = CHECKS_CELL.format(packed=pack(keys)) + homework.config.as_comment()
     loader = nbformat.v4.new_code_cell(code, id="checks")
     loader.metadata = {"jupyter": {"source_hidden": True}, "cellView": "form", "editable": False}
     first_code = next((i for i, cell in enumerate(cells) if cell.cell_type == "code"), 1)
@@ -37,7 +37,7 @@ def make_handout(homework: Homework, keys: list[Key], *, solved: bool = False) -
 
 
 def is_unsolved(notebook: NotebookNode) -> bool:
-    """Whether it is a blank hand-out, with nothing typed or run in it since."""
+    """Tell whether a notebook is a blank hand-out, with nothing typed or run in it since."""
     blank = notebook.metadata.get("course", {}).get("blank")
     return blank == text_hash(notebook.cells) and not any(c.get("outputs") for c in notebook.cells)
 

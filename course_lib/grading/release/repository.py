@@ -6,7 +6,7 @@ from pathlib import Path
 from course_lib.errors import CourseError
 from course_lib.files import PACKAGE, course_root, write_atomically
 from course_lib.grading.execution.resources import fetch
-from course_lib.grading.nbgrader.assignment import PlainAssignment, released
+from course_lib.grading.nbgrader.assignment import NbgraderAssignment, released
 from course_lib.grading.questions.config import FILE
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.release import stages
@@ -53,7 +53,10 @@ def assign(
     lectures: str | None = None,
     url: str | None = None,
 ) -> list[Path]:
-    """Nothing is written unless every homework is fit to hand out. Returns its files."""
+    """Write the hand-outs and the course into `out`, and return the hand-outs' paths.
+
+    Nothing is written unless every homework is fit to hand out.
+    """
     into_the_course = out.resolve() == course_root()
     if into_the_course and solutions:
         raise CourseError(
@@ -87,25 +90,25 @@ def read_if_there(path: Path) -> bytes | None:
 
 
 def handed_out(homework: Homework, solved: bool, url: str | None) -> dict[str, bytes]:
-    """By their names under notebooks/homework/. A plain assignment gets a folder of its own."""
-    if isinstance(homework, PlainAssignment):
-        fetch(homework.needs, homework.folder)
+    """Return a homework's files for students, by their paths under notebooks/homework/."""
+    if isinstance(homework, NbgraderAssignment):
+        fetch(homework.config, homework.folder)
         notebooks = {n: released(nb, solved=solved) for n, nb in homework.notebooks.items()}
-        names = [*homework.needs.files, *([FILE] if (homework.folder / FILE).exists() else [])]
+        names = [*homework.config.files, *([FILE] if (homework.folder / FILE).exists() else [])]
         place = f"{homework.name}/"
     else:
         notebook = make_handout(homework, validated_keys(homework), solved=solved)
         file = f"{homework.name}.ipynb"
         home = f"notebooks/{'solutions' if solved else 'homework'}/{file}"
         notebooks = {file: stages.with_address(notebook, url, home)}
-        names, place = homework.needs.files, ""
+        names, place = homework.config.files, ""
     files = {name: (homework.folder / name).read_bytes() for name in names}
     files |= {name: notebook_text(notebook).encode() for name, notebook in notebooks.items()}
     return {place + name: content for name, content in files.items()}
 
 
 def library_files() -> dict[str, Path]:
-    """What `start.py` needs to install the course, by its place in a repository."""
+    """List what `start.py` needs to install the course, by its place in a repository."""
     root = course_root()
     files = {name: root / name for name in FILES}
     for name, patterns in FOLDERS.items():
@@ -120,6 +123,7 @@ def library_files() -> dict[str, Path]:
 
 
 def copy_course(out: Path, release: stages.Release | None = None) -> None:
+    """Copy the library and the released lectures into the students' repository."""
     release, files = release or stages.Release(), library_files()
     for name, source in files.items():
         write_atomically(out / name, source.read_bytes())

@@ -63,7 +63,7 @@ FOLDED_SOLUTION = re.compile(r"<summary>Solution.*?```python\n(.*?)```", re.DOTA
 
 
 def exercises_of(lecture: str) -> dict[str, list[NotebookNode]]:
-    """Each exercise's text, solution and check, as cells of a master."""
+    """Convert each exercise of a lecture to cells of a master: its text, solution and check."""
     cells, found = read_notebook(find_lecture(lecture)).cells, {}
     for index, cell in enumerate(cells):
         # An experiment on the answer may stand between the check and the solution.
@@ -98,7 +98,7 @@ def names_in(code: ast.AST) -> set[str]:
 
 
 def given_code(lecture: str, answers: list[str]) -> str:
-    """The lecture's imports, functions and classes that these answers build on."""
+    """Collect the lecture's imports, functions and classes that these answers build on."""
     cells = code_cells(read_notebook(find_lecture(lecture)))
     needed, kept = names_in(ast.parse("\n".join(answers))), []
     for cell in reversed([cell for cell in cells if not CHECK.search(cell.source)]):
@@ -115,6 +115,7 @@ def given_code(lecture: str, answers: list[str]) -> str:
 
 
 def new_homework(folder: Path, lecture: str | None = None) -> list[Path]:
+    """Write a master and its `questions.py`: a small example, or a lecture's exercises."""
     name = folder.resolve().name
     paths = [folder / f"{name}.ipynb", folder / "questions.py"]
     if taken := [path for path in paths if path.exists()]:

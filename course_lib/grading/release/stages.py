@@ -57,7 +57,7 @@ def write_release(out: Path, release: Release) -> None:
 
 
 def extended(release: Release, lectures: str | None, url: str | None) -> Release:
-    """A stage adds to the earlier ones."""
+    """Add a stage's lectures and address to what was released before."""
     if url and not ADDRESS.fullmatch(url):
         raise CourseError(
             f"--url '{url}' is no web address: write it like https://host/you/course."
@@ -87,7 +87,7 @@ def filled_in(text: str, url: str) -> str:
 
 
 def colab_address(url: str, place: str) -> str | None:
-    """Colab opens notebooks from GitHub alone."""
+    """Return the link that opens a notebook in Colab, if the repository is on GitHub."""
     if not (found := GITHUB.fullmatch(url)):
         return None
     path = f"{found['repository']}/blob/{found['branch'] or 'HEAD'}/{quote(place)}"
@@ -95,7 +95,7 @@ def colab_address(url: str, place: str) -> str | None:
 
 
 def with_address(notebook: NotebookNode, url: str | None, place: str = "") -> NotebookNode:
-    """It links to Colab, by its `place` in the repository, and installs the course there."""
+    """Add a link to Colab to a notebook, and code that installs the course there."""
     if url is None:
         return notebook
     stamp = notebook.metadata.get("course", {})

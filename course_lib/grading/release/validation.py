@@ -27,11 +27,11 @@ TELLING_LINE = 20  # characters; shorter lines, such as `return output`, give no
 
 
 def validated_keys(homework: Homework) -> list[Key]:
-    """The keys to the visible cases, or an error that names the first thing wrong."""
-    resources = fetch(homework.needs, homework.folder)
+    """Check a master, and return the keys to its visible cases. Raises for the first fault."""
+    resources = fetch(homework.config, homework.folder)
     with Sandbox(limits_of(homework), resources=resources) as sandbox, working_in(homework.folder):
         visible, hidden = homework.keys(hidden=False), homework.keys(hidden=True)
-        for fault in faults(homework, visible, hidden, sandbox):
+        if fault := next(faults(homework, visible, hidden, sandbox), None):
             raise CourseError(f"{homework.name} cannot be handed out: {fault}")
     return visible
 
@@ -39,6 +39,7 @@ def validated_keys(homework: Homework) -> list[Key]:
 def faults(
     homework: Homework, visible: list[Key], hidden: list[Key], sandbox: Sandbox
 ) -> Iterator[str]:
+    """Yield each reason why a master cannot be handed out."""
     yield from layout_faults(homework)
     blank = make_handout(homework, visible)
     yield from leaks(homework, blank, visible)
@@ -47,8 +48,8 @@ def faults(
             yield from question_faults(question, key)
     solved = mark_notebook(make_handout(homework, visible, solved=True), hidden, sandbox)
     for note in solved.notes:
-        beside = [path.name for path in homework.folder.iterdir() if f"'{path.name}" in note]
-        remedy = f" List {beside[0]} under `files` in homework.toml." if beside else ""
+        extra_files = [path.name for path in homework.folder.iterdir() if f"'{path.name}" in note]
+        remedy = f" List {extra_files[0]} under `files` in homework.toml." if extra_files else ""
         yield f"in the solved notebook, {note}{remedy}"
     for mark in solved.marks:
         if mark.status != "correct":
@@ -76,6 +77,8 @@ def layout_faults(homework: Homework) -> Iterator[str]:
 
 
 def question_faults(question: Question, key: Key) -> Iterator[str]:
+    """Yield a fault for each right answer that fails, and each known mistake that passes."""
+
     def mark(answer: Any) -> Mark:
         return judge(key, run_probe(key.request(), answer))
 
@@ -99,13 +102,16 @@ def telling_lines(lines: list[str]) -> list[str]:
 
 
 def leaks(homework: Homework, handout: NotebookNode, keys: list[Key]) -> Iterator[str]:
-    """Code that a locked cell gives, to be debugged, may share lines with its corrected form."""
+    """Yield each line of a solution that is also in the hand-out.
+
+    Code that a locked cell gives, to be debugged, may share lines with its corrected form.
+    """
     given: list[str] = []
     rest = [key.probe or "" for key in keys] + [key.verdict or "" for key in keys]
     rest += [mistake["hint"] for key in keys for mistake in key.mistakes]
     rest += [
         Path(homework.folder, n).read_text("utf-8", "replace")
-        for n in homework.needs.files
+        for n in homework.config.files
         if n.endswith(".py")
     ]
     for cell in handout.cells:

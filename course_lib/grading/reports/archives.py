@@ -10,28 +10,28 @@ from pathlib import Path
 from course_lib.files import write_atomically
 from course_lib.grading.intake.source import as_python
 from course_lib.grading.result import Platform
-from course_lib.grading.roster.gradebook import Standing
+from course_lib.grading.roster.gradebook import FinalGrade
 from course_lib.grading.store.records import file_stem
 
 HEADER = "# Written by `course grade`.\n"
 
 
 def moodle_zip(
-    rows: Sequence[Standing], page: Callable[[Standing], str], warnings: list[str]
+    grades: Sequence[FinalGrade], page: Callable[[FinalGrade], str], warnings: list[str]
 ) -> bytes | None:
-    """Moodle reads the participant's or the team's number from each name, between underscores."""
-    by_number: dict[str, list[Standing]] = {}
-    for row in rows:
-        record = row.seat.record
-        reaches_somebody = row.seat.member or not any(other.seat.member for other in rows)
+    """Zip the feedback pages, each named with the number by which Moodle finds its owner."""
+    by_number: dict[str, list[FinalGrade]] = {}
+    for grade in grades:
+        record = grade.row.record
+        reaches_somebody = grade.row.member or not any(other.row.member for other in grades)
         if record.platform is Platform.MOODLE and record.platform_id and reaches_somebody:
-            by_number.setdefault(record.platform_id, []).append(row)
+            by_number.setdefault(record.platform_id, []).append(grade)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        for number, (row, *others) in by_number.items():
-            record = row.seat.record
+        for number, (grade, *others) in by_number.items():
+            record = grade.row.record
             if any(
-                (o.score, o.scores, o.comments) != (row.score, row.scores, row.comments)
+                (o.score, o.scores, o.comments) != (grade.score, grade.scores, grade.comments)
                 for o in others
             ):
                 warnings.append(
@@ -39,16 +39,18 @@ def moodle_zip(
                     " their pages one by one."
                 )
                 continue
-            row = replace(row, seat=replace(row.seat, member=None)) if others else row
+            grade = replace(grade, row=replace(grade.row, member=None)) if others else grade
             name = re.sub(r"[\W_]+", " ", record.name).strip() or "Participant"
             member = zipfile.ZipInfo(f"{name}_{number}_assignsubmission_file_feedback.html")
-            archive.writestr(member, page(row).encode(errors="replace"), zipfile.ZIP_DEFLATED)
+            archive.writestr(member, page(grade).encode(errors="replace"), zipfile.ZIP_DEFLATED)
     return content.getvalue() if by_number else None
 
 
-def write_code(rows: Sequence[Standing], given_code: Sequence[str], folder: Path) -> None:
-    """One file a submission, so a group does not match itself."""
-    files = {f"{file_stem(r.result.student)}.py": r.result.source for r in rows if r.result.source}
+def write_code(grades: Sequence[FinalGrade], given_code: Sequence[str], folder: Path) -> None:
+    """Write each submission's own code to one file, so that a group does not match itself."""
+    files = {
+        f"{file_stem(r.result.student)}.py": r.result.source for r in grades if r.result.source
+    }
     for name, source in files.items():
         write_atomically(folder / "students" / name, HEADER + source)
     for path in (folder / "students").glob("*.py"):

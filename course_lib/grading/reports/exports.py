@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from course_lib.grading.questions.outline import Outline
 from course_lib.grading.result import Mark, reasons
-from course_lib.grading.roster.gradebook import Standing
+from course_lib.grading.roster.gradebook import FinalGrade
 from course_lib.spreadsheets import as_csv, number
 
 NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -19,42 +19,44 @@ def describe(mark: Mark) -> list[str]:
     ]
 
 
-def gradebook(homework: Outline, rows: Sequence[Standing]) -> str:
+def gradebook(homework: Outline, grades: Sequence[FinalGrade]) -> str:
     names = list(homework.points_by_question())
     lines = [["student", "status", "score", "max_score", *names, "late", "penalty"]]
-    for row in rows:
-        scores = [row.score, row.max_score, *(row.scores.get(name) for name in names)]
+    for grade in grades:
+        scores = [grade.score, grade.max_score, *(grade.scores.get(name) for name in names)]
         lines.append(
             [
-                row.student,
-                row.result.status,
+                grade.student,
+                grade.result.status,
                 *map(number, scores),
-                "yes" * row.late,
-                number(row.penalty or None),
+                "yes" * grade.late,
+                number(grade.penalty or None),
             ]
         )
     return as_csv(lines)
 
 
-def junit(homework: str, rows: Sequence[Standing]) -> str:
-    """A suite for each student, and a case for each code question."""
+def junit(homework: str, grades: Sequence[FinalGrade]) -> str:
+    """Write JUnit XML, with a suite for each student and a case for each code question."""
     root = ElementTree.Element("testsuites", name=homework)
-    for row in rows:
-        suite = ElementTree.SubElement(root, "testsuite", name=row.student)
-        for mark in row.result.marks:
-            case = ElementTree.SubElement(suite, "testcase", classname=row.student, name=mark.name)
-            if (score := row.scores[mark.name]) < mark.points:
+    for grade in grades:
+        suite = ElementTree.SubElement(root, "testsuite", name=grade.student)
+        for mark in grade.result.marks:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=grade.student, name=mark.name
+            )
+            if (score := grade.scores[mark.name]) < mark.points:
                 failure = ElementTree.SubElement(
                     case, "failure", message=f"{score:g} of {mark.points:g}"
                 )
                 failure.text = "\n".join(reasons(mark))
-        if not row.result.marks:
+        if not grade.result.marks:
             case = ElementTree.SubElement(
-                suite, "testcase", classname=row.student, name="submission"
+                suite, "testcase", classname=grade.student, name="submission"
             )
-            kind = "skipped" if row.result.status in ("missing", "excused") else "error"
-            problem = ElementTree.SubElement(case, kind, message=row.result.status)
-            problem.text = "\n".join(row.result.notes + row.result.flags)
+            kind = "skipped" if grade.result.status in ("missing", "excused") else "error"
+            problem = ElementTree.SubElement(case, kind, message=grade.result.status)
+            problem.text = "\n".join(grade.result.notes + grade.result.flags)
     counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for element in (root, *root):
         element.attrib |= {

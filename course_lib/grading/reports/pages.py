@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from course_lib.grading.manual import markup
 from course_lib.grading.questions.outline import Outline
-from course_lib.grading.roster.gradebook import Standing
+from course_lib.grading.roster.gradebook import FinalGrade
 from course_lib.grading.roster.names import comparable
 from course_lib.grading.store.records import file_stem
 from course_lib.grading.store.settings import Policy
@@ -51,21 +51,21 @@ def templates() -> Environment:
     return environment
 
 
-def feedback(homework: Outline, row: Standing) -> str:
-    return templates().get_template("feedback.html").render(homework=homework, row=row)
+def feedback(homework: Outline, grade: FinalGrade) -> str:
+    return templates().get_template("feedback.html").render(homework=homework, grade=grade)
 
 
 def is_ours(page: bytes) -> bool:
     return b": feedback for " in page.partition(b"</title>")[0]
 
 
-def measured_columns(rows: Sequence[Standing]) -> list[dict[str, Any]]:
-    """What the grader measured for the questions with bands, such as each student's loss."""
+def measured_columns(grades: Sequence[FinalGrade]) -> list[dict[str, Any]]:
+    """Collect what the grader measured for questions with bands, such as each student's loss."""
     found: dict[tuple[str, str], dict[str, float]] = {}
-    for row in rows:
-        for mark in row.result.marks:
+    for grade in grades:
+        for mark in grade.result.marks:
             for situation, value in mark.measures.items():
-                found.setdefault((mark.name, situation), {})[row.student] = value
+                found.setdefault((mark.name, situation), {})[grade.student] = value
     return [
         {
             "name": name,
@@ -79,14 +79,18 @@ def measured_columns(rows: Sequence[Standing]) -> list[dict[str, Any]]:
 
 
 def class_report(
-    homework: Outline, rows: Sequence[Standing], warnings: Sequence[str], policy: Policy
+    homework: Outline, grades: Sequence[FinalGrade], warnings: Sequence[str], policy: Policy
 ) -> str:
+    """Render report.html."""
     script = (TEMPLATES / "sort.js").read_text(encoding="utf-8")
     questions = []
     for name, points in homework.points_by_question().items():
-        scores = [row.scores[name] for row in rows if name in row.scores]
+        scores = [grade.scores[name] for grade in grades if name in grade.scores]
         wrong = [
-            m for row in rows for m in row.result.marks if m.name == name and m.status != "correct"
+            m
+            for grade in grades
+            for m in grade.result.marks
+            if m.name == name and m.status != "correct"
         ]
         mistakes = Counter(
             hint for mark in wrong for hint in mark.hints or [WITHOUT_A_HINT[mark.status]]
@@ -108,14 +112,16 @@ def class_report(
         .get_template("report.html")
         .render(
             homework=homework,
-            rows=sorted(rows, key=lambda row: comparable(row.seat.name)),
+            grades=sorted(grades, key=lambda grade: comparable(grade.row.name)),
             settings=policy.describe(),
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             warnings=warnings,
             questions=questions,
-            measured=measured_columns(rows),
-            statuses=Counter(row.result.status for row in rows).most_common(),
-            isolation=sorted({row.result.isolation for row in rows if row.result.isolation}),
+            measured=measured_columns(grades),
+            statuses=Counter(grade.result.status for grade in grades).most_common(),
+            isolation=sorted(
+                {grade.result.isolation for grade in grades if grade.result.isolation}
+            ),
         )
     )

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from course_lib.errors import CourseError
-from course_lib.grading.manual.final_grades import standings
+from course_lib.grading.manual.final_grades import final_grades
 from course_lib.grading.manual.inputs import read_inputs
 from course_lib.grading.questions.outline import Outline
 from course_lib.grading.result import Platform
-from course_lib.grading.roster.gradebook import Standing
+from course_lib.grading.roster.gradebook import FinalGrade
 from course_lib.grading.roster.names import comparable, spellings
 from course_lib.grading.store import outlines
 from course_lib.grading.store.records import load_all
@@ -21,20 +21,20 @@ from course_lib.spreadsheets import as_csv, number
 class Person:
     ids: dict[str, str] = field(default_factory=dict)  # by kind; two of one kind are two people
     names: set[str] = field(default_factory=set)
-    rows: dict[int, Standing] = field(default_factory=dict)  # by the folder's number
+    grades: dict[int, FinalGrade] = field(default_factory=dict)  # by the folder's number
     notes: list[str] = field(default_factory=list)
 
 
-def person_in(row: Standing, platform: Platform | None) -> Person:
-    """Moodle's numbers change with each assignment, so they identify nobody here."""
-    member, record = row.seat.member, row.seat.record
+def person_in(grade: FinalGrade, platform: Platform | None) -> Person:
+    """Collect a student's IDs and names. Moodle's numbers are left out, since they change."""
+    member, record = grade.row.member, grade.row.record
     names = member.known_as() if member else []
-    names += [record.name] * (row.student == record.result.student)
+    names += [record.name] * (grade.student == record.result.student)
     emails = [name.casefold() for name in names if "@" in name]
     ids = {"email": emails[0]} if emails else {}
     if member and platform is Platform.CANVAS:
         ids["canvas"] = str(member.platform_id)
-    elif record.platform is Platform.CANVAS and not row.seat.group:
+    elif record.platform is Platform.CANVAS and not grade.row.group:
         ids["canvas"] = str(record.platform_id)
     if member and platform is None:
         ids["login"] = member.name.casefold()
@@ -44,7 +44,7 @@ def person_in(row: Standing, platform: Platform | None) -> Person:
 
 
 def join(people: list[Person], arrivals: list[Person], folder: int) -> None:
-    """By an id, or else by a name that only one person on each side has."""
+    """Join one folder's students to the earlier ones, by an ID or else by a unique name."""
 
     def fits(old: Person, new: Person) -> int:
         shared = [old.ids[kind] == new.ids[kind] for kind in old.ids.keys() & new.ids]
@@ -55,12 +55,12 @@ def join(people: list[Person], arrivals: list[Person], folder: int) -> None:
         best = max((fits(old, new) for old in earlier), default=0)
         found = [old for old in earlier if best and fits(old, new) == best]
         rivals = [other for other in arrivals if found and fits(found[0], other) >= best]
-        if len(found) == len(rivals) == 1 and folder not in found[0].rows:
+        if len(found) == len(rivals) == 1 and folder not in found[0].grades:
             old = found[0]
-            old.ids, old.names, old.rows = (
+            old.ids, old.names, old.grades = (
                 new.ids | old.ids,
                 old.names | new.names,
-                old.rows | new.rows,
+                old.grades | new.grades,
             )
             continue
         people.append(new)
@@ -71,7 +71,7 @@ def join(people: list[Person], arrivals: list[Person], folder: int) -> None:
 def weights_for(
     homeworks: Sequence[Outline], folders: Sequence[Path], given: Sequence[str]
 ) -> list[float]:
-    """In the folders' order, or as NAME=WEIGHT. Without any, each point weighs the same."""
+    """Parse the weights, in order or as NAME=WEIGHT. Without any, each point weighs the same."""
     words = [word.strip() for text in given for word in text.split(",") if word.strip()]
     if not words:
         return [homework.points() for homework in homeworks]
@@ -97,50 +97,57 @@ def weights_for(
 def total_of(
     person: Person, homeworks: Sequence[Outline], weights: Sequence[float]
 ) -> float | None:
-    """In percent. Missing work counts as 0, and excused work does not count. Adds to the notes."""
+    """Compute a total in percent, and add notes.
+
+    Missing work is 0, and excused work is left out.
+    """
     earned, possible, known = 0.0, 0.0, not person.notes
     for at, (homework, weight) in enumerate(zip(homeworks, weights, strict=True)):
-        row = person.rows.get(at)
-        status = row.result.status if row else "missing"
-        if row and row.seat.member and row.seat.member.excused:
+        grade = person.grades.get(at)
+        status = grade.result.status if grade else "missing"
+        if grade and grade.row.member and grade.row.member.excused:
             status = "excused"
         if status != "graded":
             person.notes.append(f"{homework.name}: {status}")
-        if row and row.score is not None and row.max_score < homework.points():
+        if grade and grade.score is not None and grade.max_score < homework.points():
             person.notes.append(f"{homework.name}: not fully marked")
         if status != "excused":
-            known &= status == "missing" or not weight or bool(row and row.score is not None)
+            known &= status == "missing" or not weight or bool(grade and grade.score is not None)
             possible += weight
-            earned += weight * ((row and row.score) or 0) / (homework.points() or 1)
+            earned += weight * ((grade and grade.score) or 0) / (homework.points() or 1)
     return round(100 * earned / possible, 2) if known and possible else None
 
 
 def totals(folders: Sequence[Path], weights: Sequence[str]) -> tuple[str, list[str]]:
-    """The gradebook as CSV, and what the instructor should be told."""
+    """Return the term's gradebook as CSV, and what the instructor should be told."""
     homeworks, people, warnings = [outlines.load(f) for f in folders], list[Person](), list[str]()
     names = [homework.name for homework in homeworks]
-    for name in (name for name in names if names.count(name) > 1):
-        raise CourseError(f"Two folders hold results of {name}: give one, or use `course merge`.")
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise CourseError(
+            f"Two folders hold results of {twice[0]}: give one, or use `course merge`."
+        )
     shares = weights_for(homeworks, folders, weights)
     for at, (homework, folder) in enumerate(zip(homeworks, folders, strict=True)):
         inputs = read_inputs(homework, folder, Policy())
-        rows, typed = standings(homework, load_all(folder, homework.name), inputs)
-        warnings += [f"In {folder}: {warning}" for warning in typed.not_applied]
+        grades, manual = final_grades(homework, load_all(folder, homework.name), inputs)
+        warnings += [f"In {folder}: {warning}" for warning in manual.not_applied]
         arrivals = [
-            person_in(row, inputs.roster.platform if inputs.roster else None) for row in rows
+            person_in(grade, inputs.roster.platform if inputs.roster else None) for grade in grades
         ]
-        for person, row in zip(arrivals, rows, strict=True):
-            person.rows[at] = row
+        for person, grade in zip(arrivals, grades, strict=True):
+            person.grades[at] = grade
         join(people, arrivals, at)
     lines = []
     for person in people:
-        total, rows = total_of(person, homeworks, shares), list(person.rows.values())
-        first = next((row for row in rows if row.seat.member), rows[0])
-        scores = [person.rows[at].score if at in person.rows else None for at in range(len(names))]
+        total, grades = total_of(person, homeworks, shares), list(person.grades.values())
+        first = next((grade for grade in grades if grade.row.member), grades[0])
+        scores = [
+            person.grades[at].score if at in person.grades else None for at in range(len(names))
+        ]
         lines.append(
             [
                 first.student,
-                first.seat.name,
+                first.row.name,
                 *map(number, [*scores, total]),
                 "; ".join(person.notes),
             ]

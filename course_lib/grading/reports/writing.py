@@ -7,7 +7,7 @@ from pathlib import Path
 
 from course_lib.files import write_atomically
 from course_lib.grading.manual import journal, sheets
-from course_lib.grading.manual.final_grades import standings
+from course_lib.grading.manual.final_grades import final_grades
 from course_lib.grading.manual.inputs import Inputs, lock, read_inputs
 from course_lib.grading.manual.sheet_writing import typed_over_our_cells, write_sheets
 from course_lib.grading.questions.homework import Homework
@@ -15,7 +15,7 @@ from course_lib.grading.questions.outline import Outline
 from course_lib.grading.reports import archives, exports, pages
 from course_lib.grading.result import Platform, Record
 from course_lib.grading.roster import upload
-from course_lib.grading.roster.gradebook import Standing
+from course_lib.grading.roster.gradebook import FinalGrade
 from course_lib.grading.roster.matching import roster_warnings
 from course_lib.grading.roster.members import Roster
 from course_lib.grading.store import outlines, settings
@@ -31,15 +31,15 @@ def outline_of(homework: Homework | Outline) -> Outline:
 def check_inputs(
     homework: Homework | Outline, out: Path, policy: Policy, *, forget: bool = False
 ) -> Roster | None:
-    """A mistake in a sheet should show now, and not after an hour of grading.
+    """Read the roster and the sheets before grading, so that a mistake in them shows at once.
 
     A new override is about the work that is in the folder now, so this also records which that is.
     """
     outline = outline_of(homework)
     inputs = read_inputs(outline, out, policy, forget)
     if inputs.overrides.entries and (records := load_all(out, outline.name)):
-        typed, before = standings(outline, records, inputs)[1], inputs.remembered
-        settings.save(replace(before, typed_for=before.typed_for | typed.typed_for), out)
+        manual, before = final_grades(outline, records, inputs)[1], inputs.remembered
+        settings.save(replace(before, typed_for=before.typed_for | manual.typed_for), out)
     return inputs.roster
 
 
@@ -50,41 +50,42 @@ def write_reports(
     policy: Policy,
     *,
     forget: bool = False,
-) -> tuple[list[Standing], list[str]]:
-    """Returns each student's standing, and what the instructor should be told."""
+) -> tuple[list[FinalGrade], list[str]]:
+    """Write all outputs. Return the final grades, and what the instructor should be told."""
     outline = outline_of(homework)
     with lock(out):
         inputs = read_inputs(outline, out, policy, forget)
-        rows, typed = standings(outline, records, inputs)
-        warnings = [*typed.not_applied, *warnings_about(inputs, rows, out)]
-        results = list({row.result.student: row.result for row in rows}.values())
+        grades, manual = final_grades(outline, records, inputs)
+        warnings = [*manual.not_applied, *warnings_about(inputs, grades, out)]
+        results = list({grade.result.student: grade.result for grade in grades}.values())
         if (out / outlines.FILE).exists():
-            warnings += typed_over_our_cells(outlines.load(out), results, typed.written)
+            warnings += typed_over_our_cells(outlines.load(out), results, manual.written)
         outlines.save(outline, out)
-        settings.save(Settings(inputs.policy, typed.typed_for, inputs.remembered.checksums), out)
-        write_sheets(out, outline, results, inputs.written, typed.written)
+        settings.save(Settings(inputs.policy, manual.typed_for, inputs.remembered.checksums), out)
+        write_sheets(out, outline, results, inputs.written, manual.written)
         for saved in inputs.deleted:
             journal.append(out, replace(saved, withdrawn=True))
-        write_scores(outline, rows, inputs.roster, out, warnings)
-    write_feedback(outline, rows, out, warnings)
-    archives.write_code(rows, outline.given_code, out / "code")
+        write_scores(outline, grades, inputs.roster, out, warnings)
+    write_feedback(outline, grades, out, warnings)
+    archives.write_code(grades, outline.given_code, out / "code")
     write_atomically(
-        out / "report.html", pages.class_report(outline, rows, warnings, inputs.policy)
+        out / "report.html", pages.class_report(outline, grades, warnings, inputs.policy)
     )
-    write_atomically(out / "junit.xml", exports.junit(outline.name, rows))
-    return rows, warnings
+    write_atomically(out / "junit.xml", exports.junit(outline.name, grades))
+    return grades, warnings
 
 
 def write_scores(
     homework: Outline,
-    rows: Sequence[Standing],
+    grades: Sequence[FinalGrade],
     roster: Roster | None,
     out: Path,
     warnings: list[str],
 ) -> None:
-    outputs = {"gradebook.csv": exports.gradebook(homework, rows), "upload.csv": None}
+    """Write gradebook.csv and upload.csv, and keep a copy of either if it was edited."""
+    outputs = {"gradebook.csv": exports.gradebook(homework, grades), "upload.csv": None}
     if roster and roster.grade_column is not None:
-        outputs["upload.csv"] = upload.filled(roster, rows, homework.points(), warnings)
+        outputs["upload.csv"] = upload.filled(roster, grades, homework.points(), warnings)
     stored = settings.load(out, homework.name)
     for name, text in outputs.items():
         copy, ours = replace_sheet(out / name, text), stored.checksums.pop(name, None)
@@ -98,8 +99,9 @@ def write_scores(
         settings.save(stored, out)
 
 
-def warnings_about(inputs: Inputs, rows: Sequence[Standing], out: Path) -> list[str]:
-    policy, seats = inputs.policy, [row.seat for row in rows]
+def warnings_about(inputs: Inputs, grades: Sequence[FinalGrade], out: Path) -> list[str]:
+    """List what the instructor should know about the sheets, the roster and the settings."""
+    policy, rows = inputs.policy, [grade.row for grade in grades]
     in_use = [path.name for path in (policy.roster, policy.groups) if path]
     warnings = (
         inputs.written.warnings + inputs.overrides.warnings + sheets.stray_sheets(out, in_use)
@@ -111,35 +113,35 @@ def warnings_about(inputs: Inputs, rows: Sequence[Standing], out: Path) -> list[
         for saved in inputs.deleted
     ]
     waiting = {
-        (row.result.student, name)
-        for row in rows
-        for name in row.result.written.keys() - row.scores
+        (grade.result.student, name)
+        for grade in grades
+        for name in grade.result.written.keys() - grade.scores
     }
     if waiting:
         warnings.append(
             f"Written answers not yet marked, and so without points: {len(waiting)}. Use `course"
             " mark`, or enter scores in written.csv and run this again."
         )
-    if policy.due and not any(seat.record.handed_in_at for seat in seats):
+    if policy.due and not any(row.record.handed_in_at for row in rows):
         warnings.append("--due had no effect, since no submission has a timestamp.txt.")
-    from_moodle = any(seat.record.platform is Platform.MOODLE for seat in seats)
+    from_moodle = any(row.record.platform is Platform.MOODLE for row in rows)
     if policy.late_penalty and from_moodle and not (inputs.roster and inputs.roster.platform):
         warnings.append("Moodle shows lateness only in its grading worksheet: give it as --roster.")
     if not (out / settings.FILE).exists() and (recovered := inputs.remembered.policy.describe()):
         warnings.append(f"This folder stored no settings. Its old files suggest: {recovered}.")
-    return warnings + (roster_warnings(inputs.roster, seats) if inputs.roster else [])
+    return warnings + (roster_warnings(inputs.roster, rows) if inputs.roster else [])
 
 
 def write_feedback(
-    homework: Outline, rows: Sequence[Standing], out: Path, warnings: list[str]
+    homework: Outline, grades: Sequence[FinalGrade], out: Path, warnings: list[str]
 ) -> None:
-    names = {f"{file_stem(row.student)}.html": row for row in rows}
-    for name, row in names.items():
-        write_atomically(out / "feedback" / name, pages.feedback(homework, row))
+    names = {f"{file_stem(grade.student)}.html": grade for grade in grades}
+    for name, grade in names.items():
+        write_atomically(out / "feedback" / name, pages.feedback(homework, grade))
     for path in (out / "feedback").glob("*.html"):
         if path.name not in names and pages.is_ours(path.read_bytes()):  # a dropped student's
             path.unlink()
-    if archive := archives.moodle_zip(rows, partial(pages.feedback, homework), warnings):
+    if archive := archives.moodle_zip(grades, partial(pages.feedback, homework), warnings):
         write_atomically(out / "feedback.zip", archive)
 
 

@@ -22,6 +22,7 @@ def is_canvas(table: Table) -> bool:
 
 
 def read_canvas(table: Table, homework: str, column: str | None) -> Roster:
+    """Read the students and this assignment's column from Canvas's gradebook."""
     grade_at, id_at = assignment_column(table, homework, column), table.column("ID")
     members = [
         Member(
@@ -51,6 +52,7 @@ def read_canvas(table: Table, homework: str, column: str | None) -> Roster:
 
 
 def assignment_column(table: Table, homework: str, column: str | None) -> int:
+    """Find the one column of Canvas's gradebook that belongs to this homework."""
     found = {i: ASSIGNMENT.fullmatch(name) for i, name in enumerate(table.header)}
     titles = {i: match[1] for i, match in found.items() if match}
     wanted = column or homework

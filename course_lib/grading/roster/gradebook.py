@@ -7,7 +7,7 @@ from course_lib.grading.roster.members import Member
 
 
 @dataclass(eq=False)
-class Seat:
+class GradebookRow:
     """A row of the gradebook. The members of a group share one record."""
 
     student: str
@@ -22,10 +22,12 @@ class Seat:
 
 
 @dataclass
-class Standing:
+class FinalGrade:
+    """One student's score after the manual marks and any late penalty."""
+
     student: str
     result: Result
-    seat: Seat
+    row: GradebookRow
     scores: dict[str, float] = field(default_factory=dict)  # by question; none if not marked
     comments: dict[str, str] = field(default_factory=dict)  # the instructor's; "" is the whole
     score: float | None = None

@@ -8,12 +8,14 @@ from collections.abc import Mapping
 from course_lib.errors import CourseError
 from course_lib.grading.result import Cause, Flag, Platform, Record, Result
 from course_lib.grading.roster.canvas import TEST_STUDENT
-from course_lib.grading.roster.gradebook import Seat
+from course_lib.grading.roster.gradebook import GradebookRow
 from course_lib.grading.roster.members import Member, Roster
 from course_lib.grading.roster.names import alike, comparable, spellings
 
 
 class Matcher:
+    """Finds the student or the group on the roster that a submission is from."""
+
     def __init__(self, roster: Roster) -> None:
         self.roster = roster
         self.by_number = {m.platform_id: m for m in roster.members if m.platform_id}
@@ -23,6 +25,7 @@ class Matcher:
                 self.by_name[name].append(member)
 
     def person(self, record: Record) -> Member | None:
+        """Find the one student whom a submission is from, by ID and then by name."""
         numbered = self.by_number.get(record.platform_id or "")
         on_one_platform = record.platform is not None and record.platform is self.roster.platform
         if on_one_platform and record.platform is Platform.CANVAS:
@@ -45,7 +48,7 @@ class Matcher:
         return (exact or found)[0] if len(exact or found) == 1 else None
 
     def group(self, record: Record) -> str | None:
-        """The group that the submission is named for."""
+        """Find the group that a submission is named for."""
         groups = {member.group for member in self.roster.members} - {""}
         named = {g for g in groups if g == record.name} or {
             g for g in groups if comparable(g) == comparable(record.name)
@@ -59,7 +62,7 @@ class Matcher:
 
 
 def latest_uploads(records: Mapping[str, Record]) -> dict[str, Record]:
-    """A student who changes their name in Canvas keeps their ID."""
+    """Keep only the latest record for each Canvas ID, since a student may change their name."""
     latest: dict[object, Record] = {}
     for student, record in sorted(records.items(), key=lambda item: item[1].upload):
         identity = (record.platform_id,) if record.platform is Platform.CANVAS else student
@@ -71,10 +74,13 @@ def latest_uploads(records: Mapping[str, Record]) -> dict[str, Record]:
     return {record.result.student: record for record in latest.values()}
 
 
-def enrol(records: Mapping[str, Record], roster: Roster | None, homework: str) -> list[Seat]:
+def match_to_roster(
+    records: Mapping[str, Record], roster: Roster | None, homework: str
+) -> list[GradebookRow]:
+    """Make a gradebook row for each student on the roster, and for each unmatched submission."""
     records = latest_uploads(records)
     if roster is None:
-        return [Seat(student, records[student]) for student in sorted(records)]
+        return [GradebookRow(student, records[student]) for student in sorted(records)]
     if any(record.platform is Platform.ANONYMOUS_CANVAS for record in records.values()):
         raise CourseError(
             f"Canvas's anonymous file names match no row of {roster.table.name}: download the"
@@ -83,24 +89,27 @@ def enrol(records: Mapping[str, Record], roster: Roster | None, homework: str) -
         )
     unify_group_names(roster)
     matcher = Matcher(roster)
-    seats: dict[str, Seat] = {}
-    own: dict[Member, Seat] = {}
+    rows: dict[str, GradebookRow] = {}
+    own: dict[Member, GradebookRow] = {}
     shared: dict[str, list[Record]] = defaultdict(list)
     for student in sorted(records, key=lambda s: (records[s].platform is None, s)):
         record = records[student]
         if group := matcher.group(record):
             shared[group].append(record)
             continue
-        seat, member = seats.setdefault(student, Seat(student, record)), matcher.person(record)
+        row, member = (
+            rows.setdefault(student, GradebookRow(student, record)),
+            matcher.person(record),
+        )
         if member is None or member in own:
-            seat.flags.append(
+            row.flags.append(
                 Flag("This work matches no one row of the roster.", Cause.NOT_ON_ROSTER)
             )
             if member:
                 reason = f"{student} may be this student's work too."
                 own[member].flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS))
             continue
-        seat.member, own[member] = member, seat
+        row.member, own[member] = member, row
         if roster.groups_share_work and member.group:
             shared[member.group].append(record)
 
@@ -109,8 +118,8 @@ def enrol(records: Mapping[str, Record], roster: Roster | None, homework: str) -
             if member.name == TEST_STUDENT:
                 continue
             student = member.label
-            student += f" (line {member.row.line})" * (student in seats)
-            own[member] = seats[student] = Seat(
+            student += f" (line {member.row.line})" * (student in rows)
+            own[member] = rows[student] = GradebookRow(
                 student, nothing_from(member, student, homework), member
             )
         if works := shared.get(member.group):
@@ -122,11 +131,11 @@ def enrol(records: Mapping[str, Record], roster: Roster | None, homework: str) -
         if member.draft and own[member].record.content:
             reason = "In Moodle this is a draft, which was never submitted."
             own[member].flags.append(Flag(reason, Cause.DRAFT))
-    return [seats[student] for student in sorted(seats)]
+    return [rows[student] for student in sorted(rows)]
 
 
 def unify_group_names(roster: Roster) -> None:
-    """In a list that was typed by hand, "Team  red" is "Team Red"."""
+    """Give one spelling to group names that differ only in case or spaces."""
     spelled: dict[str, str] = {}
     for member in roster.members if roster.platform is not Platform.MOODLE else ():
         plain = "".join(unicodedata.normalize("NFKC", member.group).casefold().split())
@@ -139,39 +148,40 @@ def nothing_from(member: Member, student: str, homework: str) -> Record:
     return Record(homework, result, member.name, member.platform_id)
 
 
-def share_work(seat: Seat, group: str, works: list[Record]) -> None:
-    """A member keeps their own work, and otherwise gets the group's latest."""
+def share_work(row: GradebookRow, group: str, works: list[Record]) -> None:
+    """Give a member the group's latest work, unless they have work of their own."""
     scored = [work for work in works if work.result.score is not None]
-    if seat.record.result.score is None:
-        seat.record = max(scored or works, key=lambda work: (work.upload, work.handed_in_at or ""))
-    seat.group = group
+    if row.record.result.score is None:
+        row.record = max(scored or works, key=lambda work: (work.upload, work.handed_in_at or ""))
+    row.group = group
     if len({work.content for work in scored}) > 1:
         names = ", ".join(work.result.student for work in scored)
         reason = f"{group} handed in different work: {names}. This mark is for"
-        seat.flags.append(Flag(f"{reason} {seat.record.result.student}.", Cause.SEVERAL_ATTEMPTS))
+        row.flags.append(Flag(f"{reason} {row.record.result.student}.", Cause.SEVERAL_ATTEMPTS))
 
 
-def roster_warnings(roster: Roster, seats: list[Seat]) -> list[str]:
+def roster_warnings(roster: Roster, rows: list[GradebookRow]) -> list[str]:
+    """List what looks wrong in the match between the submissions and the roster."""
     warnings = list(roster.warnings)
-    if strangers := sum(seat.member is None for seat in seats):
+    if strangers := sum(row.member is None for row in rows):
         warnings.append(f"Submissions that match no one row of {roster.table.name}: {strangers}.")
-    if roster.platform is None and any(seat.record.platform for seat in seats):
+    if roster.platform is None and any(row.record.platform for row in rows):
         warnings.append(
             f"{roster.table.name} is a plain list, so there is no upload.csv. For one, give the"
             " platform's own export."
         )
-    handed_in = {seat.member.group for seat in seats if seat.member and seat.record.content}
-    missing = {seat.member.group for seat in seats if seat.member and not seat.record.content}
+    handed_in = {row.member.group for row in rows if row.member and row.record.content}
+    missing = {row.member.group for row in rows if row.member and not row.record.content}
     if groups := sorted((handed_in & missing) - {""}):
         warnings.append(
             f"In the group {groups[0]}, some handed in and some are missing. If a group shares one"
             " submission, give the list of groups with --groups."
         )
-    for seat in seats:
-        is_canvas = seat.member and seat.record.platform is roster.platform is Platform.CANVAS
-        if is_canvas and not seat.group and not alike(seat.record.name, seat.name):
+    for row in rows:
+        is_canvas = row.member and row.record.platform is roster.platform is Platform.CANVAS
+        if is_canvas and not row.group and not alike(row.record.name, row.name):
             warnings.append(
-                f"{seat.student} went to {seat.name} alone. If that is a group's work, give the"
+                f"{row.student} went to {row.name} alone. If that is a group's work, give the"
                 " list of groups with --groups."
             )
     return warnings

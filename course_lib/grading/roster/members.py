@@ -10,6 +10,8 @@ from course_lib.grading.result import Platform
 
 @dataclass(eq=False)
 class Member:
+    """One student on a roster."""
+
     row: Row
     name: str
     platform_id: str | None = None
@@ -22,7 +24,7 @@ class Member:
 
     @property
     def label(self) -> str:
-        """As the gradebook names a member who has no submission under their own name."""
+        """Return the gradebook's name for a member who has no submission under their own name."""
         return "_".join(filter(None, [self.name, self.platform_id]))
 
     def known_as(self) -> list[str]:

@@ -28,7 +28,7 @@ FEWEST_COLUMNS = 7
 
 
 def is_moodle(table: Table) -> bool:
-    """Its first column is always "Participant 12", in some language."""
+    """Recognise a worksheet by its first column, which is "Participant 12" in some language."""
     found = [PARTICIPANT.fullmatch(row.cells[0]) for row in table.rows[1:]]
     words = {match[1] for match in found if match}
     if len(words) != 1 or found.count(None) > len(found) / 2 or len(table.header) < 3:
@@ -42,6 +42,7 @@ def is_moodle(table: Table) -> bool:
 
 
 def read_moodle(table: Table, column: str | None) -> Roster:
+    """Read the participants, with their lateness and their groups, from Moodle's worksheet."""
     grade_at = table.named_column(column) if column else table.column(*GRADE)
     if grade_at is None:
         raise CourseError(

@@ -6,12 +6,12 @@ from course_lib.datasets.tables import plain_name
 
 
 def comparable(name: str) -> str:
-    """Without case, accents or punctuation: Canvas turns "Müller, Jo" into mullerjo."""
+    """Drop case, accents and punctuation, as Canvas does: "Müller, Jo" becomes mullerjo."""
     return plain_name(unicodedata.normalize("NFKD", name))
 
 
 def spellings(*names: str) -> set[str]:
-    """With the family name first or last, and an email address with or without its domain."""
+    """Return each name with the family name first and last, and an email without its domain too."""
     found = set()
     for name in (" ".join(each.split()) for each in names):
         family, _, given = name.partition(",")
@@ -22,7 +22,7 @@ def spellings(*names: str) -> set[str]:
 
 
 def alike(one: str, other: str) -> bool:
-    """Enough to confirm a match by number: one holds the other, as with a second given name."""
+    """Tell whether one name holds the other, which is enough to confirm a match by number."""
     words = [set(map(comparable, name.replace(",", " ").split())) for name in (one, other)]
     held = any(a in b or b in a for a in spellings(one) for b in spellings(other))
     return held or words[0] <= words[1] or words[1] <= words[0]

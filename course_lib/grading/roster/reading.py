@@ -38,6 +38,7 @@ NO_GROUP = (
 def read_roster(
     path: Path, homework: str, column: str | None, encoding: str | None = None
 ) -> Roster:
+    """Read a class list, and recognise whether it is Canvas's, Moodle's or a plain one."""
     table = with_header(open_sheet(path, encoding))
     if canvas.is_canvas(table):
         roster = canvas.read_canvas(table, homework, column)
@@ -73,7 +74,7 @@ def group_in(row: Row, column: int | None) -> str:
 
 
 def with_header(table: Table) -> Table:
-    """Lines above the header are a title. A bare list of names gets no header."""
+    """Find the header, and drop any title above it. A bare list of names gets no header."""
     known = set(map(plain_name, (*STUDENT, *moodle.IDENTIFIER, *TEAM, *GROUP, *canvas.NAMES)))
     tops = (i for i, row in enumerate(table.rows[:10]) if known & set(map(plain_name, row.cells)))
     top = next(tops, None)
@@ -83,6 +84,7 @@ def with_header(table: Table) -> Table:
 
 
 def read_list(table: Table) -> Roster:
+    """Read a plain list of students."""
     at = table.column(*STUDENT) if table.header else 0
     if at is None:
         raise CourseError(
@@ -105,7 +107,10 @@ def read_list(table: Table) -> Roster:
 
 
 def add_groups(roster: Roster | None, path: Path, encoding: str | None) -> Roster:
-    """Without a roster, the list of groups serves as one."""
+    """Add each student's group to the roster.
+
+    Without a roster, the list of groups serves as one.
+    """
     table = with_header(open_sheet(path, encoding))
     if table.column(*TEAM, *GROUP) is None:
         raise CourseError(f"{path.name} has no column named group or team: add one.")

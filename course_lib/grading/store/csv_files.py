@@ -34,7 +34,10 @@ class Sheet:
 
 
 def open_sheet(path: Path, encoding: str | None) -> Table:
-    """`encoding` names one for several files, and so applies only to those that are not UTF-8."""
+    """Read a table.
+
+    `encoding` is given for several files, so it applies only if this is not UTF-8.
+    """
     is_plain = path.is_file() and is_utf8(path.read_bytes())
     return read_table(path, encoding=None if is_plain else encoding)
 
@@ -42,7 +45,10 @@ def open_sheet(path: Path, encoding: str | None) -> Table:
 def read_sheet(
     path: Path, known: Sequence[str], is_header: Callable[[set[str]], bool], encoding: str | None
 ) -> Sheet:
-    """The header may be anywhere, since sorting a whole sheet moves it among the rows."""
+    """Read a sheet by column name.
+
+    Its header may be anywhere, since sorting a sheet can move it.
+    """
     if not path.exists():
         return Sheet(Table(path.name, []), columns=list(known))
     table = open_sheet(path, encoding)

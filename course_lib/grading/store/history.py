@@ -22,7 +22,7 @@ def keep_copy(path: Path) -> Path:
 
 
 def replace_sheet(path: Path, text: str | None) -> Path | None:
-    """None removes it. Returns the copy of the old one, if there was one and it differed."""
+    """Write a sheet, or remove it if `text` is None. Return the old one's copy, if it differed."""
     content = None if text is None else text.encode(errors="replace")
     if path.exists() and path.read_bytes() == content:
         return None

@@ -31,7 +31,7 @@ def load(out: Path) -> Outline:
 
 
 def rebuilt(out: Path) -> Outline:
-    """The first release kept none. Its results and its sheet have the points and the rubrics."""
+    """Rebuild the outline of a first release's folder from its results and sheet."""
     if (first := next((out / "results").glob("*.json"), None)) is None:
         raise CourseError(f"{out} holds no results: give the --out folder of `course grade`.")
     name = json.loads(first.read_bytes())["homework"]

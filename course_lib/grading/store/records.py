@@ -17,7 +17,7 @@ FORMAT = 3
 
 
 def is_newer(kept: Record, upload: int, handed_in_at: str | None) -> bool:
-    """Whether a result is known to be for a later upload than this one."""
+    """Tell whether a stored result is known to be for a later upload than this one."""
     if kept.handed_in_at and handed_in_at:
         times = [datetime.fromisoformat(t).astimezone() for t in (kept.handed_in_at, handed_in_at)]
         return times[0] > times[1]
@@ -25,7 +25,7 @@ def is_newer(kept: Record, upload: int, handed_in_at: str | None) -> bool:
 
 
 def replace_with(record: Record, old: Record | None, out: Path) -> None:
-    """A score is set aside, never lost, and a fall from that of earlier work stays flagged."""
+    """Save a record. The old score is set aside, and a fall from it stays flagged."""
     if old is not None:
         record.replaced_score, other_work = old.replaced_score, not old.is_for_work_of(record)
         if old.result.score is not None and (other_work or record.result.score is None):
@@ -42,7 +42,7 @@ def replace_with(record: Record, old: Record | None, out: Path) -> None:
 
 
 def note_as_kept(record: Record, conditions: str) -> None:
-    """For the reports of a run that did not grade this record. Its file stays as it is."""
+    """Note, for the reports alone, that this run did not grade a record."""
     record.result.notes.append("This result was kept from an earlier run.")
     if record.conditions != conditions:
         reason = "Graded under other conditions, and not among this run's files."
@@ -94,7 +94,7 @@ def digest_of_files(contents: Mapping[str, bytes]) -> str:
 
 
 def file_stem(student: str) -> str:
-    """The name itself where it is safe on every system and cannot clash, and else with a hash."""
+    """Return a file name for a student: the name where that is safe, or else with a hash."""
     if re.fullmatch(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,59}", student):
         return student
     return f"{re.sub(r'[^0-9A-Za-z_-]+', '_', student)[:60]}~{digest(student)[:8]}"

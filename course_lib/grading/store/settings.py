@@ -81,7 +81,7 @@ def save(settings: Settings, out: Path) -> None:
 
 
 def recover_policy(out: Path, homework: str) -> Policy:
-    """The first release stored no settings. Its gradebook and its upload file show them."""
+    """Work out the settings of a first release's folder from its gradebook and its upload file."""
     if not (out / "gradebook.csv").exists():
         return Policy()
     with open(out / "gradebook.csv", encoding="utf-8-sig", errors="replace", newline="") as file:

@@ -14,7 +14,7 @@ FORMAT = 1
 def write_manifest(
     out: Path, shard: tuple[int, int], conditions: str, students: Sequence[str]
 ) -> None:
-    """Written last, so that an unfinished shard has none."""
+    """Record that a shard is finished, and under which conditions."""
     content = {"format": FORMAT, "shard": shard, "conditions": conditions, "students": students}
     write_atomically(out / "shard.json", json.dumps(content, indent=1))
 
@@ -31,7 +31,7 @@ def read_manifest(folder: Path) -> dict:
 
 
 def merge(homework: str, folders: Sequence[Path], out: Path) -> dict[str, records.Record]:
-    """Nothing is written unless the shards make exactly one whole class."""
+    """Join the shards' records in `out`. Nothing is written unless they make one whole class."""
     manifests = [read_manifest(folder) for folder in folders]
     if len({(m["conditions"], m["shard"][1], *m["students"]) for m in manifests}) > 1:
         raise CourseError(

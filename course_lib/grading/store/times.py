@@ -11,21 +11,21 @@ FOREVER = datetime.max.replace(year=9998, tzinfo=UTC)
 
 
 def parse_time(text: str) -> datetime:
-    """Local time unless it names a zone. A bare date lasts to its end."""
+    """Parse an ISO time, which is local unless it names a zone. A bare date lasts to its end."""
     text = re.sub(" ?UTC$", "+00:00", text.strip())  # as nbgrader writes it
     time = datetime.fromisoformat(f"{text} 23:59:59" if len(text) == 10 else text)
     return FOREVER if time.year >= 3000 else time.astimezone()  # Windows has no local time then
 
 
 def zone(name: str | None, offset: int | None) -> int | None:
-    """A name such as CST stands for several zones, so only an offset will do."""
+    """Accept a zone only as an offset, because a name such as CST stands for several zones."""
     if name and offset is None:
         raise ValueError(name)
     return offset
 
 
 def readings_of(text: str) -> list[datetime]:
-    """One time, or two for such as 3/2/2027, earliest first. Raises ValueError for none."""
+    """Parse a time, or return both readings of such as 3/2/2027. Raises ValueError for none."""
     with suppress(ValueError):
         return [parse_time(text)]
     if re.fullmatch(r"[4-9]\d{4}([.,]\d+)?", text):  # a spreadsheet's count of days
