@@ -202,9 +202,9 @@ def test_what_nbgrader_scores_unfairly(term, course, tmp_path):
 @pytest.mark.parametrize(
     ("cell", "said"),
     [
-        (code(SQUARE), "set `solution`"),
+        (code(SQUARE), "with `solution` in its"),
         (marked(code("### BEGIN HIDEN TESTS\nx"), "t", **TEST, points=1), "mistyped marker"),
-        (marked(code("### BEGIN HIDDEN TESTS"), "t", **TEST, points=1), "never closes"),
+        (marked(code("### BEGIN HIDDEN TESTS"), "t", **TEST, points=1), "never closed"),
         (marked(code("### AUTOTEST x"), "t", **TEST, points=1), "AUTOTEST"),
         (marked(code("pass"), "t", **TEST), "give it points"),
         (marked(code("pass"), "limit", locked=True), "as another has"),
@@ -215,4 +215,4 @@ def test_a_mistake_in_a_master_names_its_cell(cell, said, course, tmp_path):
     notebook.cells.append(cell)
     write_notebook(notebook, tmp_path / "ps/p1.ipynb")
     status, _, error = course("assign", tmp_path / "ps", "--out", tmp_path / "out")
-    assert status == 2 and said in error and "p1.ipynb, the cell that begins" in error
+    assert status == 2 and said in error and "In p1.ipynb" in error and "cell that begins" in error
