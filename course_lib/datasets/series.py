@@ -70,7 +70,8 @@ def published_errors() -> dict[tuple[str, int, str], list[float]]:
 def generated(name: str, season: float, drift: float, seed: int) -> Series:
     """A daily wave of height `season`, on a random walk with steps of size `drift`, with noise."""
     rng, steps = torch.Generator().manual_seed(seed), 8000
-    phase = 2 * math.pi * (torch.arange(steps) / 24 + torch.rand(3, 1, generator=rng))
-    walk, noise = torch.randn(2, 3, steps, generator=rng)
+    channels = tuple("abcdefg")  # as many as ETT has, since lectures pick channels by number
+    phase = 2 * math.pi * (torch.arange(steps) / 24 + torch.rand(len(channels), 1, generator=rng))
+    walk, noise = torch.randn(2, len(channels), steps, generator=rng)
     values = season * (phase.sin() + 0.3 * noise) + drift * walk.cumsum(dim=1)
-    return Series(name, values.double(), ("a", "b", "c"), usual_ends(steps), 24, stand_in=True)
+    return Series(name, values.double(), channels, usual_ends(steps), 24, stand_in=True)
