@@ -10,6 +10,7 @@ from course_lib.errors import CourseError, check_format
 from course_lib.files import write_atomically
 from course_lib.pretrained import hub, origin, save_model
 from course_lib.pretrained.reading import read_json
+from course_lib.settings import read_toml
 from course_lib.training.engine import checkpoints
 from course_lib.training.recipes.plan import Trained
 
@@ -52,6 +53,16 @@ def earlier_settings(folder: Path) -> dict[str, Any] | None:
         small = settings.get("profile") == "laptop" and (settings.get("target_loss") or 0) >= 1.88
         settings.setdefault("small", small)
     return settings
+
+
+def earlier_recipe(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the recipe that the unfinished run in this folder of checkpoints began with."""
+    _, metadata = checkpoints.read_checkpoint(max(folder.glob(CHECKPOINTS)))
+    if "recipe" in metadata:
+        return json.loads(metadata["recipe"])
+    recipes = read_toml(Path(__file__).with_name("format_2_recipes.toml"))
+    profile = "small" if settings.get("small") else settings.get("profile")
+    return recipes.get(settings.get("task", ""), {}).get(profile, {})
 
 
 def move_aside(folder: Path, names: list[str]) -> list[str]:

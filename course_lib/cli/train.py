@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from course_lib.cli.run_folder import earlier_settings, first_free, save_results
+from course_lib.cli.run_folder import earlier_recipe, earlier_settings, first_free, save_results
 from course_lib.devices import choose_device
 from course_lib.encodings import read_users_file
 from course_lib.files import check_writable
@@ -35,10 +35,10 @@ def train_task(
     with distributed.process_group(choose_device(device)) as own_device:
         content = distributed.on_rank_zero(lambda: identify(data))
         asked = about | {"data": content, "steps": steps} | options
-        folder, settings = distributed.on_rank_zero(lambda: open_folder(out, asked))
+        folder, settings, kept = distributed.on_rank_zero(lambda: open_folder(out, asked))
         options = {name: settings[name] for name in settings.keys() - {*about, "data", "steps"}}
         recipe = import_module(f"course_lib.training.recipes.{task}")
-        run = TrainingRun(folder / "checkpoints", save_seconds, steps, accumulate, settings)
+        run = TrainingRun(folder / "checkpoints", save_seconds, steps, accumulate, settings, kept)
         try:
             trained = recipe.run(data, profile, own_device, seed, training_run=run, **options)
         except KeyboardInterrupt:
@@ -55,14 +55,17 @@ def identify(data: str | None) -> str | None:
     return hashlib.sha256(read_users_file(Path(str(data)))).hexdigest() if is_file else data
 
 
-def open_folder(out: Path | None, settings: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
-    """The folder, and the settings of the run: those that it began with, if it is unfinished."""
+def open_folder(
+    out: Path | None, settings: dict[str, Any]
+) -> tuple[Path, dict[str, Any], dict[str, Any]]:
+    """Return the folder, the run's settings, and the recipe that an unfinished run began with."""
     folder = out or first_free(Path("runs"), settings["task"])
     check_writable(folder)
-    if (earlier := earlier_settings(folder / "checkpoints")) is not None:
-        if earlier.get("small"):  # in format 1, --target-loss implied it
-            settings = settings | {"small": True}
-        check_same_run(folder / "checkpoints", earlier, settings)
-        model = ", with the small model" * bool(earlier.get("small"))
-        print(f"resuming from {folder / 'checkpoints'}{model}", file=sys.stderr)
-    return folder, settings
+    if (earlier := earlier_settings(folder / "checkpoints")) is None:
+        return folder, settings, {}
+    if earlier.get("small"):  # in format 1, --target-loss implied it
+        settings = settings | {"small": True}
+    check_same_run(folder / "checkpoints", earlier, settings)
+    model = ", with the small model" if earlier.get("small") else ""
+    print(f"resuming from {folder / 'checkpoints'}{model}", file=sys.stderr)
+    return folder, settings, earlier_recipe(folder / "checkpoints", earlier)

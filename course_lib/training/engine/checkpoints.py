@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from course_lib.errors import CourseError, check_format
 from course_lib.pretrained.tensor_files import read_tensors, write_tensors
 
-FORMAT = 2  # format 1 has no checksum, and its settings are only in run.json
+# Format 2 has no recipe. Format 1 also has no checksum, and its settings are only in run.json.
+FORMAT = 3
 
 
 @dataclass
@@ -33,7 +34,7 @@ class State:
     history: History = field(default_factory=History)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
-    def save(self, path: Path, settings: dict[str, Any]) -> None:
+    def save(self, path: Path, settings: dict[str, Any], recipe: dict[str, Any]) -> None:
         """Weights with a NaN or an infinity never replace a good checkpoint."""
         tensors = {f"model/{name}": x for name, x in self.model.state_dict().items()}
         if not all(x.isfinite().all() for x in tensors.values()):
@@ -45,8 +46,13 @@ class State:
         tensors["random/cpu"] = torch.get_rng_state()
         if torch.cuda.is_initialized():
             tensors["random/cuda"] = torch.cuda.get_rng_state()
-        metadata = {"history": json.dumps(asdict(self.history)), "settings": json.dumps(settings)}
-        write_tensors(path, tensors, {"format": str(FORMAT)} | metadata)
+        metadata: dict[str, Any] = {
+            "history": asdict(self.history),
+            "settings": settings,
+            "recipe": recipe,
+        }
+        metadata["format"] = FORMAT
+        write_tensors(path, tensors, {name: json.dumps(value) for name, value in metadata.items()})
 
     def load(self, path: Path, settings: dict[str, Any]) -> None:
         tensors, metadata = read_checkpoint(path)

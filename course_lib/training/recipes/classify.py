@@ -18,7 +18,7 @@ from course_lib.pretrained.origin import origin_of, remember
 from course_lib.training import TrainingRun, finetuning
 from course_lib.training.recipes.baselines import as_one_text, fit_probe, tf_idf
 from course_lib.training.recipes.labelling import FORMAT
-from course_lib.training.recipes.plan import Trained
+from course_lib.training.recipes.plan import Trained, keep
 
 LENGTH = 128
 PLANS = {  # the checkpoint, and its learning rate
@@ -68,7 +68,7 @@ def probe_then_fine_tune(model: Any, train: list[finetuning.Example], profile: s
     features = finetuning.layer_features(model.bert, [example for example, _ in sample])[:, -1]
     model.head.load_state_dict(fit_probe(features, [label for _, label in sample]).state_dict())
     epochs = 3 if profile == "full" or len(train) < 500 else 2 if len(train) < 3000 else 1
-    return {"epochs": epochs, "learning_rate": PLANS[profile][1]}
+    return {"epochs": epochs, "learning_rate": PLANS[profile][1], "batch_size": 16}
 
 
 def as_in_the_paper(bert: Bert, examples: int, profile: str) -> dict:
@@ -106,16 +106,22 @@ def fit(
     training_run: TrainingRun | None = None,
     pooling: str = "mean",
 ) -> Trained:
-    length = min(LENGTH, bert.config.max_length)
+    choices: dict[str, Any] = {
+        "length": min(LENGTH, bert.config.max_length),
+        "dropout": 0.1 * (profile == "full"),
+    }
+    choices = keep(training_run, "classifier", choices | {"pooling": pooling})
+    length, pooling = choices["length"], choices["pooling"]
     train = finetuning.encode(tokenizer, texts.train, length)
     torch.manual_seed(seed)
-    encoder = finetuning.trainable_copy(bert, dropout=0.1 * (profile == "full"))
+    encoder = finetuning.trainable_copy(bert, dropout=choices["dropout"])
     model = BertForSequenceClassification(encoder, len(texts.classes), pooling)
     model.to(bert.tokens.weight.device)
     if pooling == "mean":
         settings = probe_then_fine_tune(model, train, profile)
     else:
         settings = as_in_the_paper(bert, len(train), profile)
+    settings = keep(training_run, "fine-tuning", settings)
     history = finetuning.fine_tune(
         model, train, finetuning.class_loss, seed=seed, run=training_run, **settings
     )
@@ -139,7 +145,7 @@ def run(
     **columns: Any,
 ) -> Trained:
     texts = read(data, profile, **columns)
-    name = checkpoint or PLANS[profile][0]
+    name = checkpoint or keep(training_run, "encoder", {"name": PLANS[profile][0]})["name"]
     bert = load_pretrained(name)
     if not isinstance(bert, Bert):
         raise CourseError(

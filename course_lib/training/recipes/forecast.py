@@ -144,7 +144,8 @@ def compare(
         models[name] = min(fits, key=lambda model: score(model, data, "validation")["mse"])
 
     torch.manual_seed(seed)
-    step, patch, seconds = step_plan(profile), patch_plan(profile), 0.0
+    step = step_plan(profile).kept_by(training_run, "Transformer")
+    patch, seconds = patch_plan(profile).kept_by(training_run, "PatchTST"), 0.0
     models["Transformer"] = StepTransformer(step.config, min(96, look_back), horizon, len(standard))
     models["PatchTST"] = PatchTST(patch.config, look_back, horizon, min(16, look_back // 2))
     for name, plan in {"Transformer": step, "PatchTST": patch}.items():

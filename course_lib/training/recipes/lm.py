@@ -79,6 +79,7 @@ def run(
     )
     vocabulary = Vocabulary(corpus.train)
     chosen = small_plan(len(vocabulary)) if small else plan(profile, len(vocabulary))
+    chosen = chosen.kept_by(training_run)
     length, size = chosen.config.max_length, len(corpus.train) + len(corpus.validation)
     if size < 10 * length:
         raise CourseError(

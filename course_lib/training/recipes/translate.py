@@ -51,7 +51,7 @@ def run(
     training_run: TrainingRun | None = None,
 ) -> Trained:
     require_data(data, "multi30k", "translate")
-    pairs, chosen = multi30k(), plan(profile)
+    pairs, chosen = multi30k(), plan(profile).kept_by(training_run)
     assert pairs.test is not None
     tokenizer = translation.train_tokenizer(pairs.train, chosen.config.vocab_size)
     examples, validation = (
