@@ -1,7 +1,9 @@
-"""Makes `a802712.json` and `a802712.zip`: what that commit offers, and files that it wrote.
+"""Makes `9b31ca9.zip`: small files in every stored format, as that release wrote them.
 
-git worktree add ../release a802712
-PYTHONPATH=../release python tests/compatibility/record.py
+    git worktree add ../release 9b31ca9
+    PYTHONPATH=../release python tests/compatibility/record.py
+
+It uses that release's names. `a802712.zip` came from this script as it is in that release.
 """
 
 import csv
@@ -12,16 +14,23 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
+import nbformat
 import runs
 import torch
 import transformers
+from course_lib.grading.page.desk import Desk
+from course_lib.grading.questions.loading import load_homework
 from safetensors.torch import save_file
 
-from course_lib import models, save_model
+from course_lib import add_lora, models, quantize, save_model
 from course_lib.cli import main
 from course_lib.files import course_root
+from course_lib.grading.questions.checks import unpack
+from course_lib.grading.release.handout import make_handout, packed_checks
 from course_lib.models import forecasters
 from course_lib.models.config import POSITION_SCHEMES
+from course_lib.notebooks.io import read_notebook, write_notebook
+from course_lib.training.engine.checkpoints import State
 
 HERE, ROOT = Path(__file__).resolve().parent, course_root()
 
@@ -48,10 +57,10 @@ def store_models():
     built["lm-llama"] = models.LanguageModel(llama), ids
     for model, inputs in [
         (models.Bert(config(norm_placement="post", embedding_norm=True)), ids),
-        (models.BertPretraining(models.Bert(config())), ids),
-        (models.BertClassifier(models.Bert(config()), 3, "mean"), ids),
-        (models.BertTagger(models.Bert(config()), 3), ids),
-        (models.BertAnswerer(models.Bert(config())), ids),
+        (models.BertForPreTraining(models.Bert(config())), ids),
+        (models.BertForSequenceClassification(models.Bert(config()), 3, "mean"), ids),
+        (models.BertForTokenClassification(models.Bert(config()), 3), ids),
+        (models.BertForQuestionAnswering(models.Bert(config())), ids),
         (models.TextClassifier(config(norm="batch", attention="two_softmax"), 3), ids),
         (models.EncoderDecoder(config(), 1), ids * 2),
         (models.VisionTransformer(config(), 4, 2, 1, 3), [torch.randn(1, 1, 4, 4)]),
@@ -63,9 +72,13 @@ def store_models():
         (forecasters.StepTransformer(config(), 8, 3, 2), past),
     ]:
         built[type(model).__name__] = model, inputs
-    for name, (model, inputs) in built.items():
+    built["lora"] = add_lora(models.LanguageModel(config()), rank=2), ids
+    for model, _ in built.values():
         for parameter in model.parameters():
             torch.nn.init.normal_(parameter, std=0.3)
+    for bits in (4, 8):
+        built[f"int{bits}"] = quantize(models.LanguageModel(config(width=32)), bits), ids
+    for name, (model, inputs) in built.items():
         save_model(model, f"models/{name}")
         output = model.eval()(*inputs)
         example = {f"input{n}": x.clone() for n, x in enumerate(inputs)}
@@ -74,8 +87,6 @@ def store_models():
 
 
 def store_runs():
-    from course_lib.training.checkpoints import State
-
     write("inputs/text.txt", "".join(f"The square of {n} is {n * n}.\n" for n in range(120)))
     rows = "".join(f"{word} film {n},{word}\n" for n in range(20) for word in ("good", "bad"))
     write("inputs/reviews.csv", "text,label\n" + rows)
@@ -88,11 +99,11 @@ def store_runs():
     transformers.BertModel(transformers.BertConfig(**sizes)).save_pretrained("inputs/bert")
 
     save = State.save
-    for name in runs.RUNS:
+    for name in runs.KEPT["9b31ca9"]:
         last = f"model-{2 if name == 'forecast' else 1}.safetensors"
 
-        def save_and_stop(state, path, last=last):
-            save(state, path)
+        def save_and_stop(state, path, settings, last=last):
+            save(state, path, settings)
             if path.name == last and len(state.history.losses) == runs.STOPPED_AFTER:
                 raise KeyboardInterrupt
 
@@ -100,15 +111,33 @@ def store_runs():
             course(*runs.command(name, f"finished/{name}"))
             with patch.object(State, "save", save_and_stop):
                 assert main(runs.command(name, f"unfinished/{name}")) == 130
+    course(
+        "predict",
+        "finished/forecast",
+        "--data",
+        "inputs/sales.csv",
+        "--out",
+        "inputs/predicted.csv",
+    )
 
 
 def store_homework():
     course("new", "masters/quiz")
-    shutil.copytree(ROOT / "instructor", "masters", dirs_exist_ok=True)
+    course("new", "masters/credit", "--lecture", "00")
+    private = shutil.ignore_patterns(".secret", "__pycache__")
+    shutil.copytree(ROOT / "instructor", "masters", dirs_exist_ok=True, ignore=private)
     shutil.copytree(ROOT / "notebooks" / "homework", "handouts")
+    for path in Path("handouts").glob("*.ipynb"):
+        keys = unpack(packed_checks(read_notebook(path)))
+        solved = make_handout(load_homework(path.stem), keys, solved=True)
+        write_notebook(solved, Path("solved", path.name))
     with tempfile.TemporaryDirectory() as scratch:
-        course("assign", "--solutions", "--out", scratch)
-        shutil.copytree(Path(scratch, "notebooks", "solutions"), "solved")
+        stage = ["--lectures", "00-01", "--url", "https://example.org/you/course"]
+        course("assign", "masters/credit", *stage, "--out", scratch)
+        course("assign", "masters/credit", "--solutions", "--out", scratch)
+        Path("class").mkdir()
+        shutil.copy(Path(scratch, ".release.json"), "class")
+        shutil.copy(Path(scratch, "notebooks/solutions/credit.ipynb"), "solved")
 
     solved = Path("solved/hw1_attention.ipynb").read_text(encoding="utf-8")
     slip = solved.replace("weights * survives / (1 - p)", "weights * survives")
@@ -132,8 +161,29 @@ def store_homework():
     with open("marks/overrides.csv", "a", encoding="utf-8", newline="") as file:
         file.write("studentb_2,attention_dropout,1,,Close\r\nstudentc_3,,12,,Sent by mail\r\n")
     course(*grade, "--out", "marks", *options)
+    desk = Desk(Path("marks"))
+    for student in desk.overview("shortcut", names=True)["students"]:
+        if student["score"] == "2":  # the same mark, with another comment, from the marking page
+            mark = {"score": "2", "comment": "From the page"}
+            desk.save("shortcut", student["key"], mark, student)
+    desk.update_reports()
+    assert Path("marks/history/marks.jsonl").exists()
     for part in (1, 2):
         course(*grade, "--out", f"shards/{part}", "--shard", f"{part}/2")
+
+
+def store_notebooks():
+    with tempfile.TemporaryDirectory() as scratch:
+        course("init", scratch)
+        Path("work").mkdir()
+        for name in (".course.json", "glossary.ipynb"):
+            shutil.copy(Path(scratch, name), "work")
+    cells = [nbformat.v4.new_code_cell('profile = "smoke"\ndevice = "cpu"\nseed = 0')]
+    cells[0].metadata.tags = ["parameters"]
+    claim = "start(profile, device, seed).claim('One is below two.', 1 < 2, {'one': 1})"
+    cells.append(nbformat.v4.new_code_cell(f"from course_lib.lecture import start\n{claim}"))
+    write_notebook(nbformat.v4.new_notebook(cells=cells), Path("inputs/mine.ipynb"))
+    course("run", "inputs/mine.ipynb", "--out", "executed")
 
 
 if __name__ == "__main__":
@@ -144,5 +194,6 @@ if __name__ == "__main__":
         store_models()
         store_runs()
         store_homework()
-        shutil.make_archive(str(HERE / "a802712"), "zip", folder)
+        store_notebooks()
+        shutil.make_archive(str(HERE / "9b31ca9"), "zip", folder)
         os.chdir(HERE)

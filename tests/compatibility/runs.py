@@ -13,6 +13,7 @@ RUNS = {
     "classify": "classify --data inputs/reviews.csv --checkpoint inputs/bert --profile smoke",
     "forecast": "forecast --data inputs/sales.csv --horizon 4 --look-back 16 --profile smoke",
 }
+KEPT = {"a802712": list(RUNS), "9b31ca9": [name for name in RUNS if name != "lm-target"]}
 
 
 def command(name, out):

@@ -1,4 +1,4 @@
-"""The 14 lectures of commit a802712 run on today's library: `pytest -m released_lectures`."""
+"""The 17 lectures of commit 9b31ca9 run on today's library: `pytest -m released_lectures`."""
 
 import subprocess
 
@@ -12,11 +12,11 @@ def git(*arguments):
 
 
 @pytest.mark.released_lectures
-@pytest.mark.parametrize("number", [f"{n:02}" for n in range(14)])
+@pytest.mark.parametrize("number", [f"{n:02}" for n in range(17)])
 def test_a_released_lecture_runs_in_smoke(number, course, tmp_path):
-    listed = git("ls-tree", "--name-only", "a802712", "notebooks/").decode().split()
+    listed = git("ls-tree", "--name-only", "9b31ca9", "notebooks/").decode().split()
     (name,) = [name for name in listed if name.startswith(f"notebooks/{number}_")]
     lecture = tmp_path / name.removeprefix("notebooks/")
-    lecture.write_bytes(git("show", f"a802712:{name}"))
+    lecture.write_bytes(git("show", f"9b31ca9:{name}"))
     status, printed, _ = course("run", lecture, "--profile", "smoke", "--out", tmp_path / "out")
     assert status == 0, printed

@@ -1,15 +1,17 @@
-"""What commit a802712 wrote opens whole."""
+"""What each release wrote opens whole."""
 
 import json
 from pathlib import Path
 from unittest.mock import patch
 
+import pandas
 import pytest
 from safetensors.torch import load_file
 
 from course_lib import classify, load_pretrained
 from course_lib.grading.manual.session import MarkingSession
 from course_lib.grading.reports.writing import update_reports
+from course_lib.notebooks.workspace import digest, read_ledger
 from tests.compatibility import runs
 from tests.grading.toy import rows_of, scores_in
 from tests.helpers import close
@@ -23,12 +25,15 @@ HOMEWORK = {
     "hw6_bert": 22,
     "hw7_forecasting": 22,
 }
+PROJECTS = ["project1_encoder", "project2_gpt", "project3_bert", "project4_forecasting"]
+first_release = pytest.mark.parametrize("release", ["a802712"])
+second_release = pytest.mark.parametrize("release", ["9b31ca9"])
 POLICY = ["--roster", "inputs/canvas.csv", "--late-penalty", "10"]
 
 
-def test_every_saved_model_gives_the_same_output(stored):
+def test_every_saved_model_gives_the_same_output(stored, release):
     folders = list(stored.glob("models/*"))
-    assert len(folders) == 30
+    assert len(folders) == {"a802712": 30, "9b31ca9": 33}[release]
     for folder in folders:
         example = load_file(folder / "example.safetensors")
         output = load_pretrained(folder)(*(example[n] for n in sorted(example) if n != "output"))
@@ -39,7 +44,9 @@ def test_a_saved_classifier_labels_texts(stored):
     assert classify("finished/classify", ["good film 3", "bad film 4"]) == ["good", "bad"]
 
 
-@pytest.mark.parametrize("name", runs.RUNS)
+@pytest.mark.parametrize(
+    ("release", "name"), [(release, name) for release, kept in runs.KEPT.items() for name in kept]
+)
 def test_an_unfinished_run_ends_as_it_would_have(name, stored, course):
     with runs.without_downloads():
         status, _, error = course(*runs.command(name, f"unfinished/{name}"))
@@ -56,10 +63,26 @@ def test_an_unfinished_run_ends_as_it_would_have(name, stored, course):
         assert {model: table[model] for model in before} == pytest.approx(before, abs=2e-4)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", HOMEWORK)
 def test_a_solved_notebook_keeps_its_marks(name, stored, course):
     assert course("grade", name, f"solved/{name}.ipynb", "--out", "out")[0] == 0
     assert scores_in(stored / "out") == {name: ("graded", str(HOMEWORK[name]))}
+
+
+@pytest.mark.real_checkpoints
+@second_release
+@pytest.mark.parametrize("name", PROJECTS)
+def test_a_solved_project_keeps_its_marks(name, stored, course):
+    assert course("grade", name, f"solved/{name}.ipynb", "--out", "out")[0] == 0
+    (row,) = rows_of(stored / "out/gradebook.csv")
+    assert row["status"] == "graded" and row["score"] == row["max_score"] != "0"
+
+
+@second_release
+def test_a_master_made_from_a_lecture_is_graded(stored, course):
+    assert course("grade", "masters/credit", "solved/credit.ipynb", "--out", "out")[0] == 0
+    assert scores_in(stored / "out") == {"credit": ("graded", "4")}
 
 
 def test_a_handout_checks_itself(stored, course):
@@ -67,7 +90,7 @@ def test_a_handout_checks_itself(stored, course):
     assert "Visible checks: 22 of 22" in course("check", "solved/hw1_attention.ipynb")[1]
 
 
-@pytest.mark.parametrize("name", ["quiz", "hw2_positions"])
+@pytest.mark.parametrize("name", ["quiz", pytest.param("hw2_positions", marks=pytest.mark.long)])
 def test_a_master_is_handed_out_again(name, stored, course):
     status, _, error = course("assign", f"masters/{name}", "--out", "class")
     assert status == 0 and Path(f"class/notebooks/homework/{name}.ipynb").is_file(), error
@@ -103,6 +126,7 @@ def test_a_results_folder_keeps_every_mark(again, stored, course):
     }
 
 
+@first_release
 def test_a_results_folder_recovers_the_settings_that_it_did_not_store(stored, course):
     before = marks_in(stored / "marks")
     for _ in range(2):
@@ -129,6 +153,7 @@ def test_shards_are_merged(stored, course):
     assert scores_in(stored / "out") == expected and len(expected) == 3
 
 
+@first_release
 def test_a_run_with_a_target_keeps_its_small_model_through_a_second_stop(stored, course):
     command = runs.command("lm-target", "unfinished/lm-target")
     with patch("course_lib.cli.train.save_results", side_effect=KeyboardInterrupt):
@@ -137,7 +162,53 @@ def test_a_run_with_a_target_keeps_its_small_model_through_a_second_stop(stored,
     assert load_pretrained("unfinished/lm-target").config.width == 64
 
 
+@first_release
 def test_a_run_without_its_settings_is_refused(stored, course):
     Path("unfinished/lm/checkpoints/run.json").unlink()
     status, _, error = course(*runs.command("lm", "unfinished/lm"))
     assert status == 2 and "no run.json" in error
+
+
+@second_release
+def test_a_results_folder_remembers_its_settings_and_the_marks_of_the_page(stored, course):
+    before = marks_in(stored / "marks")
+    assert course("grade", "masters/hw1_attention", "submissions", "--out", "marks")[0] == 0
+    assert marks_in(stored / "marks") == before
+    assert "From the page" in Path("marks/feedback/studentb_2.html").read_text(encoding="utf-8")
+
+
+@second_release
+def test_a_saved_forecaster_continues_a_series_as_before(stored, course):
+    command = ["predict", "finished/forecast", "--data", "inputs/sales.csv", "--out", "now.csv"]
+    assert course(*command)[0] == 0
+    now, then = (pandas.read_csv(name) for name in ("now.csv", "inputs/predicted.csv"))
+    pandas.testing.assert_frame_equal(now, then, atol=1e-4)
+
+
+@second_release
+def test_a_working_folder_knows_which_copies_were_edited(stored, course):
+    Path("work/01_attention.ipynb").write_text("mine", encoding="utf-8")
+    ledger = read_ledger(stored / "work")
+    assert ledger["glossary.ipynb"] == digest(Path("work/glossary.ipynb").read_bytes())
+    status, printed, _ = course("init", "work")
+    assert status == 0 and "kept your glossary" not in printed
+    assert Path("work/01_attention.ipynb").read_text(encoding="utf-8") == "mine"
+
+
+@second_release
+def test_a_students_repository_gets_its_next_stage(stored, course):
+    assert course("assign", "--lectures", "02", "--out", "class")[0] == 0
+    assert [path.name[:2] for path in sorted(stored.glob("class/notebooks/0*"))] == [
+        "00",
+        "01",
+        "02",
+    ]
+    assert "example.org/you/course" in Path("class/README.md").read_text(encoding="utf-8")
+
+
+@second_release
+def test_an_executed_notebook_runs_again_with_the_same_claims(stored, course):
+    assert course("run", "executed/mine.ipynb", "--out", "again")[0] == 0
+    now, then = (json.loads(Path(f, "summary.json").read_bytes()) for f in ("again", "executed"))
+    assert now["format"] == then["format"]
+    assert now["lectures"][0]["claims"] == then["lectures"][0]["claims"] != []
