@@ -15,6 +15,29 @@ os.environ["OMP_NUM_THREADS"] = "1"  # two workers share two cores
 EMPTY_MIRROR = tempfile.TemporaryDirectory(prefix="course-tests-")
 os.environ["COURSE_DATA"] = os.path.abspath(os.environ.get("COURSE_DATA") or EMPTY_MIRROR.name)
 
+# What `--quick` runs. The other tests start kernels or browsers, or train models.
+QUICK = (
+    "tests/datasets/",
+    "tests/layers/",
+    "tests/lecture/",
+    "tests/models/",
+    "tests/pretrained/",
+    "tests/grading/test_judge.py",
+    "tests/notebooks/test_workspace.py",
+    "tests/test_project.py",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="no lecture, browser or training")
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("quick") and collection_path.is_file():
+        place = collection_path.relative_to(config.rootpath).as_posix()
+        return None if place.startswith(QUICK) else True
+    return None
+
 
 def pytest_unconfigure():
     EMPTY_MIRROR.cleanup()

@@ -2,8 +2,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from course_lib.files import course_root
 from course_lib.models import Config
 from course_lib.models.config import POSITION_SCHEMES
+from course_lib.notebooks.lectures import all_lectures
 
 SCHEMES = list(POSITION_SCHEMES)
 
@@ -32,3 +34,9 @@ class OneDevice(TorchDispatchMode):
         tensors = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
         assert len({t.device for t in tensors if t.ndim}) <= 1, f"{func} mixes devices"
         return func(*args, **(kwargs or {}))
+
+
+def listed_lectures():
+    """The lectures in the README. One that an instructor has added need not keep their style."""
+    readme = (course_root() / "README.md").read_text(encoding="utf-8")
+    return [path for path in all_lectures() if path.name in readme]

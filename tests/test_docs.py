@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 import zipfile
+from importlib import import_module
 
 import pytest
 
@@ -19,13 +20,14 @@ from course_lib.lecture.checkpoints import random_stand_in
 from course_lib.training.recipes import classify, translate, vit
 
 ROOT = course_root()
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMAND = re.compile(r"(?:python start\.py|course)(?: --torch \w+)?(?: |$)(.*)")
 
 # These are parsed here, and run by the test named beside them.
 RUN_ELSEWHERE = {
     "": "test_project.py, since it opens JupyterLab and waits",
     "test": "this very run",
+    "test --quick": "a part of this very run",
     "export --out site": "web/test_export.py",
     "run 05 --strict --out notebooks": "the weekly job, since it needs the laptop profile",
 }
@@ -63,13 +65,21 @@ def readers_files(tmp_path, monkeypatch, course):
         archive.write("work/homework/hw1_attention.ipynb", "student/hw1_attention.ipynb")
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        page for page in PAGES if page.name != "own-homework.md"
-    ],  # grading/test_own_homework_guide.py has it
-    ids=lambda page: page.name,
-)
+def prose_commands(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.M | re.S)
+    return list(filter(None, map(arguments_of, re.findall(r"`([^`\n]+)`", prose))))
+
+
+def links(page):
+    return re.findall(r"\]\(([^):#]+)#?([\w-]*)\)", page.read_text(encoding="utf-8"))
+
+
+def each_page_with(parts, but=()):
+    pages = [page for page in PAGES if parts(page) and page.name not in but]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@each_page_with(blocks, but=["own-homework.md", "own-lecture.md"])  # each has a test of its own
 def test_the_blocks_of_a_page_run_in_order(page, course, readers_files):
     for language, block in blocks(page):
         if language == "python":
@@ -92,10 +102,9 @@ def test_the_blocks_of_a_page_run_in_order(page, course, readers_files):
                 assert status == 0 or unsolved, f"{line}: {error}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page_with(prose_commands)
 def test_commands_and_flags_in_the_prose_exist(page, capsys):
-    prose = re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.M | re.S)
-    for arguments in filter(None, map(arguments_of, re.findall(r"`([^`\n]+)`", prose))):
+    for arguments in prose_commands(page):
         depth = 2 if arguments[0] in ("train", "data") else 1
         with pytest.raises(SystemExit):
             build_parser().parse_args([*arguments[:depth], "--help"])
@@ -103,12 +112,18 @@ def test_commands_and_flags_in_the_prose_exist(page, capsys):
         assert all(word in usage for word in arguments if word.startswith("--")), arguments
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page_with(links)
 def test_links_lead_somewhere(page):
-    for target, section in re.findall(
-        r"\]\(([^):#]+)#?([\w-]*)\)", page.read_text(encoding="utf-8")
-    ):
+    for target, section in links(page):
         assert (page.parent / target).exists(), target
         if section:
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.M)
             assert section in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_listed_public_names_are_those_of_each_module():
+    page = (ROOT / "docs/library.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(course_lib[\w.]*)` \| (.*) \|$", page, re.MULTILINE)
+    assert len(rows) >= 10
+    for module, names in rows:
+        assert set(re.findall(r"`(\w+)`", names)) == set(import_module(module).__all__), module

@@ -1,7 +1,9 @@
 """start.py, and the files that must agree with one another."""
 
 import ast
+import json
 import math
+import os
 import re
 import subprocess
 import sys
@@ -178,11 +180,15 @@ def test_every_dependency_is_pinned_and_in_the_conda_environment():
     assert wanted - conda == {"torch"} and "pytorch" in conda
 
 
-def test_the_weekly_run_has_a_job_for_every_lecture():
-    jobs = yaml.safe_load(read(".github/workflows/ci.yml"))["jobs"]
-    assert jobs["lecture"]["strategy"]["matrix"]["lecture"] == [
-        path.stem for path in all_lectures()
+@pytest.mark.skipif(sys.platform != "linux", reason="the job runs on Linux")
+def test_the_weekly_run_has_a_job_for_every_lecture(tmp_path):
+    script = yaml.safe_load(read(".github/workflows/ci.yml"))["jobs"]["lectures"]["steps"][-1][
+        "run"
     ]
+    environment = os.environ | {"GITHUB_OUTPUT": str(tmp_path / "output")}
+    subprocess.run(["bash", "-ec", script], cwd=course_root(), env=environment, check=True)
+    names = (tmp_path / "output").read_text(encoding="utf-8").removeprefix("names=")
+    assert json.loads(names) == [path.stem for path in all_lectures()]
 
 
 def test_no_module_needs_unix_to_be_imported():

@@ -12,8 +12,8 @@ from hatchling.builders.wheel import WheelBuilder
 from course_lib.files import course_root
 from course_lib.grading.release.handout import is_unsolved
 from course_lib.notebooks.io import code_cells, read_notebook
-from course_lib.notebooks.lectures import all_lectures
 from tests.grading.toy import write_toy
+from tests.helpers import listed_lectures
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,7 @@ def test_lectures_run_and_homework_is_graded_from_it(installed, tmp_path):
     assert ",graded,6,6," in (tmp_path / "marks" / "gradebook.csv").read_text(encoding="utf-8-sig")
 
 
-@pytest.mark.parametrize("path", all_lectures(), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", listed_lectures(), ids=lambda path: path.stem)
 def test_without_the_package_the_first_cell_says_what_to_install(path, tmp_path):
     first = code_cells(read_notebook(path))[0].source
     bare = subprocess.run([sys.executable, "-I", "-S", "-c", first], capture_output=True, text=True)

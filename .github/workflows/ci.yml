@@ -17,6 +17,8 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # the released lectures come from the history
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
@@ -44,32 +46,27 @@ jobs:
         shell: bash
       - run: python start.py test
 
+  lectures:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    outputs:
+      names: ${{ steps.list.outputs.names }}
+    steps:
+      - uses: actions/checkout@v6
+      - id: list
+        run: |
+          names=$(basename -s .ipynb notebooks/[0-9][0-9]_*.ipynb | sed 's/.*/"&"/' | paste -sd,)
+          echo "names=[$names]" >> "$GITHUB_OUTPUT"
+
   # Weekly: each lecture at the students' size, on real data, with every claim tested.
   lecture:
-    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    needs: lectures
     runs-on: ubuntu-latest
     timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
-        lecture:
-          - 00_start_here
-          - 01_attention
-          - 02_positional_encoding
-          - 03_relative_positions_and_rope
-          - 04_normalization
-          - 05_encoder
-          - 06_vision_transformer
-          - 07_decoder
-          - 08_translation
-          - 09_efficient_attention
-          - 10_bert_pretraining
-          - 11_bert_finetuning
-          - 12_bert_pairs_tags_answers
-          - 13_time_series_forecasting
-          - 14_pretrained_forecasters
-          - 15_instruction_tuning
-          - 16_inference
+        lecture: ${{ fromJSON(needs.lectures.outputs.names) }}
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6

@@ -158,8 +158,14 @@ def test(arguments: Namespace) -> int:
     if (root / "tests").is_dir():
         if find_spec("pytest") is None:
             raise CourseError("The test tools are not installed: run `python start.py test`.")
-        return subprocess.call([sys.executable, "-m", "pytest"], cwd=root)
+        options = ["--quick"] if arguments.quick else []
+        return subprocess.call([sys.executable, "-m", "pytest", *options], cwd=root)
+    from course_lib.notebooks.lectures import all_lectures
+
+    lectures = all_lectures()[:2] if arguments.quick else all_lectures()
     print(
-        "This copy has no test suite, so the lectures run in the smoke profile instead.", flush=True
+        f"This copy has no test suite, so {len(lectures)} lectures run in the smoke profile.",
+        flush=True,
     )
-    return subprocess.call([sys.executable, "-m", "course_lib", "run", "--profile", "smoke"])
+    command = ["-m", "course_lib", "run", *map(str, lectures), "--profile", "smoke"]
+    return subprocess.call([sys.executable, *command])

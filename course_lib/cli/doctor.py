@@ -12,6 +12,8 @@ from importlib import metadata
 from pathlib import Path
 
 from course_lib.errors import CourseError
+from course_lib.files import course_root
+from course_lib.settings import read_toml
 
 REINSTALL = "delete the .venv folder and run `python start.py` again"
 
@@ -31,7 +33,11 @@ def versions() -> Iterator[Finding]:
         "ok", "python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
     )
     found = {}
-    for requirement in metadata.requires("transformers-course") or []:
+    try:
+        requirements = metadata.requires("transformers-course") or []
+    except metadata.PackageNotFoundError:  # it runs from its folder, as on a cluster's own image
+        requirements = read_toml(course_root() / "pyproject.toml")["project"]["dependencies"]
+    for requirement in requirements:
         name = re.split(r"[^\w-]", requirement)[0]
         try:
             if "extra ==" not in requirement and (

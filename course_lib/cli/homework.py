@@ -76,6 +76,8 @@ def assign(arguments: Namespace) -> int:
             print(f"wrote {path}")
         if released := stages.read_release(arguments.out).lectures:
             print(f"lectures released so far: {', '.join(released)}")
+        for line in repository.dead_links(arguments.out):
+            print(line)
         return 0
     if (arguments.out / "start.py").exists():
         raise CourseError(

@@ -330,5 +330,9 @@ def build_parser() -> Parser:
     gpu = add("check-gpu", commands.check_gpu, "verify the course on a GPU, and print a report")
     gpu.add_argument("lectures", nargs="*", metavar="LECTURE", help="default: all")
     gpu.add_argument("--device", default="auto", help="auto, cuda, cuda:N, mps, or cpu to compare")
-    add("test", commands.test, "run the tests")
+    add("test", commands.test, "run the tests").add_argument(
+        "--quick",
+        action="store_true",
+        help="only those that need no lecture, browser or training: about two minutes",
+    )
     return parser

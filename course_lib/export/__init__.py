@@ -1,6 +1,5 @@
 """`course export`: the lectures as a web site and as slides. It needs the extra `site`."""
 
-import re
 import shutil
 import tempfile
 from importlib.util import find_spec
@@ -14,9 +13,9 @@ from course_lib.grading.release import stages
 from course_lib.grading.release.handout import is_unsolved, packed_checks
 from course_lib.notebooks.io import read_notebook, write_notebook
 from course_lib.notebooks.lectures import all_lectures, deck_path, glossary_path
+from course_lib.notebooks.links import LINK, missing_lectures
 
 TOOLS = ("myst_nb", "furo", "nbconvert", "sphinx_revealjs", "sphinx-mathjax-offline")
-LINK = re.compile(r"\[([^]]*)\]\((?:[\w./]*/)?(\w+)\.ipynb\)")
 
 
 def export(out: Path, url: str | None = None, *, pdf: bool = True) -> list[str]:
@@ -39,6 +38,7 @@ def export(out: Path, url: str | None = None, *, pdf: bool = True) -> list[str]:
     downloads = {f"notebooks/{path.name}": path for path in all_lectures()}
     downloads |= {f"notebooks/homework/{path.name}": path for path in handouts}
     glossary = read_notebook(glossary_path())
+    notes = missing_lectures(lectures | homework | {"glossary": glossary}, lectures)
     published = {*lectures, *homework, "glossary"}
     for notebook in (*lectures.values(), *homework.values(), glossary):
         unlink_the_missing(notebook, published)
@@ -58,12 +58,12 @@ def export(out: Path, url: str | None = None, *, pdf: bool = True) -> list[str]:
             shutil.rmtree(out / ours, ignore_errors=True)
         shutil.copytree(built, out, dirs_exist_ok=True)
     if pdf and not browser:
-        return ["There are no PDFs: install Chrome, or name it in COURSE_BROWSER."]
-    return []
+        notes.append("There are no PDFs: install Chrome, or name it in COURSE_BROWSER.")
+    return notes
 
 
 def unlink_the_missing(notebook: NotebookNode, published: set[str]) -> None:
-    """A link to homework that has not been handed out yet becomes plain text."""
+    """Turn each link to a notebook that is not published into plain text."""
     for cell in (cell for cell in notebook.cells if cell.cell_type == "markdown"):
         cell.source = LINK.sub(lambda link: link[0 if link[2] in published else 1], cell.source)
 

@@ -1,6 +1,7 @@
 """The web site: Sphinx with MyST-NB, in the Furo theme."""
 
 import copy
+import html
 import io
 import os
 import re
@@ -19,12 +20,10 @@ from course_lib.export import files
 from course_lib.grading.release.stages import colab_address
 from course_lib.notebooks.io import code_cells, write_notebook
 from course_lib.notebooks.lectures import deck_path, has_tag, title_of
+from course_lib.settings import course_title
 
 GLOSSARY_ROW = re.compile(r"^\| (.+?) \| .*\]\((\w+)\.ipynb\) \|$", re.MULTILINE)
-NAME = "Transformers, built and measured"
 SETTINGS = {
-    "project": NAME,
-    "html_title": NAME,
     "extensions": ["myst_nb"],
     "html_theme": "furo",
     "html_static_path": ["_static"],
@@ -82,7 +81,9 @@ def build(
         shutil.copyfile(files.ASSETS / asset, source / "_static" / asset)
     shutil.copyfile(files.mathjax(), source / "_static" / "mathjax.js")
 
-    settings, warnings = dict(SETTINGS), io.StringIO()
+    # The theme puts the title into its pages as HTML.
+    settings = SETTINGS | dict.fromkeys(("project", "html_title"), html.escape(course_title()))
+    warnings = io.StringIO()
     with patch_docutils(), docutils_namespace():
         Sphinx(source, None, built, scratch / "trees", "html", settings, None, warnings).build()
     if problems := strip_escape_sequences(warnings.getvalue()).splitlines():
@@ -114,7 +115,8 @@ def home_page(
     repository = "a copy of the course from your instructor"
     if url:
         repository = f"[the course's repository]({url.partition('@')[0]})"
-    return "\n".join([HOME.format(name=NAME, rows="\n".join(rows), repository=repository), *trees])
+    title = re.sub(r"([^\w\s])", r"\\\1", course_title())  # so that Markdown leaves it as text
+    return "\n".join([HOME.format(name=title, rows="\n".join(rows), repository=repository), *trees])
 
 
 def lecture_page(name: str, notebook: NotebookNode) -> NotebookNode:

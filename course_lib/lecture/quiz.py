@@ -1,23 +1,18 @@
 """Quizzes. They are plain HTML, so they work without scripts, and keep their answers folded."""
 
-import tomllib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from course_lib.errors import CourseError
+from course_lib.notebooks.lectures import exercise_files
 from course_lib.notebooks.notices import as_html
+from course_lib.settings import read_toml
 
 
-def read_quizzes() -> dict[str, list[dict[str, Any]]]:
-    return tomllib.loads(Path(__file__).with_name("quizzes.toml").read_text(encoding="utf-8"))
-
-
+@dataclass(repr=False)
 class Quiz:
-    def __init__(self, topic: str) -> None:
-        quizzes = read_quizzes()
-        if topic not in quizzes:
-            raise CourseError(f"There is no quiz '{topic}': choose {', '.join(quizzes)}.")
-        self.items = quizzes[topic]
+    items: list[dict[str, Any]]
 
     def __repr__(self) -> str:
         lines = []
@@ -32,6 +27,43 @@ class Quiz:
             for item in self.items
         )
         return f"<p>Decide first, then open your answer.</p><ol>{items}</ol>"
+
+
+def find_quiz(topic: str, beside: Path | None = None) -> Quiz:
+    """Return the quiz in `exercises/NN_name.toml`, by `NN_name`, `name` or the file's `topic`."""
+    paths = exercise_files(".toml", beside)
+    found = [path for path in paths if topic in (path.stem, path.stem[3:])]
+    found = found or [path for path in paths if read_toml(path).get("topic") == topic]
+    if not found:
+        names = ", ".join(path.stem for path in paths)
+        raise CourseError(f"There is no quiz '{topic}' in exercises/: choose {names}.")
+    if len(found) > 1:
+        raise CourseError(
+            f"{found[0].name} and {found[1].name} both have a quiz '{topic}': give the lecture's"
+            " whole name."
+        )
+    return read_quiz(found[0])
+
+
+def read_quiz(path: Path) -> Quiz:
+    items = read_toml(path).get("quiz")
+    if not items or not isinstance(items, list):
+        raise CourseError(f"{path} has no quiz: begin each item with [[quiz]].")
+    for number, item in enumerate(items, 1):
+        if fault := fault_in(item):
+            raise CourseError(f"Item {number} of {path} {fault}.")
+    return Quiz(items)
+
+
+def fault_in(item: dict[str, Any]) -> str | None:
+    answer = item.get("answer")
+    if ("statement" in item) == ("question" in item) or "why" not in item:
+        return "needs a `statement` or a `question`, an `answer` and a `why`"
+    if "statement" in item:
+        return None if isinstance(answer, bool) else "needs the `answer` true or false"
+    if "options" in item:
+        return None if answer in item["options"] else "needs an `answer` that is among its options"
+    return None if type(answer) in (int, float) else "needs `options`, or a number as its `answer`"
 
 
 def question_of(item: dict[str, Any]) -> str:

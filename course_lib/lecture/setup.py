@@ -3,6 +3,7 @@
 import importlib
 import random
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy
@@ -26,11 +27,10 @@ from course_lib.devices import choose_device
 from course_lib.errors import CourseError, Unavailable
 from course_lib.grading.questions.checks import check
 from course_lib.grading.questions.key import make_key
-from course_lib.grading.questions.question import Question
 from course_lib.lecture import checkpoints
 from course_lib.lecture.claims import state_claim
-from course_lib.lecture.exercises import EXERCISES
-from course_lib.lecture.quiz import Quiz
+from course_lib.lecture.exercises import find_exercise
+from course_lib.lecture.quiz import Quiz, find_quiz
 from course_lib.notebooks.notices import Notice
 from course_lib.notebooks.profiles import check_profile
 
@@ -60,6 +60,7 @@ class Lecture:
         if not isinstance(seed, int) or not 0 <= seed < 2**32:
             raise CourseError(f"The seed must be a whole number from 0 to 2^32 - 1, not {seed!r}.")
         self.profile, self.device, self.seed = profile, choose_device(device), seed
+        self.folder = Path.cwd()  # a kernel starts in its notebook's folder
         self.passed: dict[str, bool] = {}  # the latest result of each exercise's check
 
     def reseed(self) -> None:
@@ -116,25 +117,20 @@ class Lecture:
 
     def check(self, exercise: str, answer: Any) -> Notice:
         """Try the answer to one of the lecture's exercises."""
-        notice = check(make_key(find_exercise(exercise)), answer)
+        notice = check(make_key(find_exercise(exercise, self.folder)), answer)
         self.passed[exercise] = notice.tone == "good"
         return notice
 
     def solved(self, exercise: str) -> bool:
         """Whether an experiment on the student's answer can run. If not, this says so."""
-        name = find_exercise(exercise).name
+        name = find_exercise(exercise, self.folder).name
         if not self.passed.get(name):
             Notice("neutral", f"This experiment runs once `{name}` passes its check.").show()
         return self.passed.get(name, False)
 
     def quiz(self, topic: str) -> Quiz:
-        return Quiz(topic)
-
-
-def find_exercise(name: str) -> Question:
-    if name not in EXERCISES:
-        raise CourseError(f"There is no exercise '{name}': check the name's spelling.")
-    return EXERCISES[name]
+        """Show a lecture's quiz. Name the lecture, as in "01_attention", or its file's `topic`."""
+        return find_quiz(topic, self.folder)
 
 
 def announce_stand_in(name: str, replacement: str, reason: str) -> None:

@@ -18,6 +18,18 @@ def deck_path(lecture: str) -> Path:
     return course_root() / "slides" / f"{lecture}.md"
 
 
+def exercise_files(suffix: str, beside: Path | None = None) -> list[Path]:
+    """List the lectures' exercises (.py) or quizzes (.toml).
+
+    A file in `beside`/exercises takes the place of the course's own file of that name.
+    """
+    folders = [course_root() / "notebooks", *([beside] if beside else [])]
+    pattern = f"exercises/[0-9][0-9]_*{suffix}"
+    by_name = {path.name: path for folder in folders for path in sorted(folder.glob(pattern))}
+    # A second dot marks an update that was put beside an edited working copy.
+    return [path for name, path in sorted(by_name.items()) if name.count(".") == 1]
+
+
 def glossary_path() -> Path:
     return course_root() / "notebooks" / "glossary.ipynb"
 

@@ -11,23 +11,27 @@ def real(reader):
         pytest.skip("needs the data in COURSE_DATA")
 
 
+@pytest.mark.long
 def test_sst2():
     data = real(sentences.sst2)
     assert [len(part) for part in (data.train, data.validation, data.test)] == [6920, 872, 1821]
     assert sum(label for _, label in data.train) == 3610
 
 
+@pytest.mark.long
 def test_tiny_shakespeare():
     data = real(text.tiny_shakespeare)
     assert (len(data.train), len(data.validation), len(set(data.train))) == (1003854, 111540, 65)
 
 
+@pytest.mark.long
 def test_multi30k_drops_the_two_missing_translations():
     data = real(translation.multi30k)
     assert [len(part) for part in (data.train, data.validation, data.test)] == [28998, 1014, 1000]
     assert not any("\t" in german or "\xa0" in german for _, german in data.train)
 
 
+@pytest.mark.long
 def test_fashion_mnist():
     data = real(images.fashion_mnist)
     parts = (data.train, data.validation, data.test)

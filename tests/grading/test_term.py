@@ -12,10 +12,11 @@ from course_lib.grading.questions.judge import judge
 from course_lib.grading.questions.probe import run_probe
 from course_lib.grading.store import records
 from course_lib.notebooks.io import read_notebook, write_notebook
-from course_lib.notebooks.lectures import all_lectures, find_lecture, unfit_to_commit
+from course_lib.notebooks.lectures import find_lecture, unfit_to_commit
 from tests.grading.marks import hand_in, lines_of, put, report
 from tests.grading.test_rosters import CANVAS, MOODLE
 from tests.grading.toy import rows_of, scores_in, solved, write_toy
+from tests.helpers import listed_lectures
 
 URL = "https://example.org/teacher/course"
 
@@ -56,7 +57,7 @@ def test_a_bad_stage_is_refused(option, course, tmp_path):
     assert status == 2 and option[0] in error and not (tmp_path / "class").exists()
 
 
-@pytest.mark.parametrize("lecture", [path.name[:2] for path in all_lectures()])
+@pytest.mark.parametrize("lecture", [path.name[:2] for path in listed_lectures()])
 def test_every_lectures_exercises_make_a_master(lecture, course, tmp_path):
     assert course("new", tmp_path / "lab", "--lecture", lecture)[0] == 0
     homework, names = load_homework(tmp_path / "lab"), {"check": lambda *arguments: None}

@@ -10,8 +10,9 @@ from course_lib.lecture import Lecture, checkpoints, copy_weights, largest_diffe
 from course_lib.lecture.claims import RAISE_ON_FAILURE, ClaimFailed
 from course_lib.lecture.exercises import EXERCISES
 from course_lib.lecture.measuring import Meter
-from course_lib.lecture.quiz import Quiz, read_quizzes
+from course_lib.lecture.quiz import read_quiz
 from course_lib.models import LanguageModel
+from course_lib.notebooks.lectures import exercise_files
 from course_lib.notebooks.notices import Notice, as_html
 from tests.helpers import tiny
 
@@ -84,9 +85,9 @@ def test_each_known_mistake_in_an_exercise_draws_its_hint(name):
     assert list(question_faults(EXERCISES[name], make_key(EXERCISES[name]))) == []
 
 
-@pytest.mark.parametrize("topic", read_quizzes())
-def test_a_quiz_has_one_right_choice_an_item(topic):
-    quiz = Quiz(topic)
+@pytest.mark.parametrize("path", exercise_files(".toml"), ids=lambda path: path.stem)
+def test_a_quiz_has_one_right_choice_an_item(path):
+    quiz = read_quiz(path)
     for item, html in zip(quiz.items, quiz._repr_html_().split("<li ")[1:], strict=True):
         right = re.findall(r'pointer">((?:(?!pointer).)*)</summary><b>✓ Right', html)
         if "question" in item and "options" not in item:

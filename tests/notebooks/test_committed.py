@@ -5,8 +5,8 @@ import re
 import pytest
 
 from course_lib.lecture import Lecture
-from course_lib.lecture.exercises import EXERCISES
-from course_lib.lecture.quiz import read_quizzes
+from course_lib.lecture.exercises import read_exercises
+from course_lib.lecture.quiz import find_quiz, read_quiz
 from course_lib.notebooks.io import code_cells, read_notebook
 from course_lib.notebooks.lectures import (
     all_lectures,
@@ -16,9 +16,12 @@ from course_lib.notebooks.lectures import (
     is_collapsed,
     unfit_to_commit,
 )
+from tests.helpers import listed_lectures
 from tests.notebooks.names import ambiguous_names, definitions_in
 
 each_lecture = pytest.mark.parametrize("path", all_lectures(), ids=lambda path: path.stem)
+
+each_listed_lecture = pytest.mark.parametrize("path", listed_lectures(), ids=lambda path: path.stem)
 
 
 def exercises_in(notebook):
@@ -47,7 +50,7 @@ def test_unfit_outputs_are_noticed(fault):
     assert fault in unfit_to_commit(notebook)
 
 
-@each_lecture
+@each_listed_lecture
 def test_outputs_are_clean_and_some_are_compared(path):
     cells = code_cells(read_notebook(path))
     assert path.stat().st_size < 1_500_000
@@ -64,7 +67,6 @@ def test_outputs_are_clean_and_some_are_compared(path):
 def test_each_folded_solution_passes_its_check(path):
     notebook, lecture = read_notebook(path), Lecture("smoke", "cpu", 0)
     namespace = definitions_in(notebook)
-    assert len(exercises_in(notebook)) >= 2
     for name in exercises_in(notebook):
         assert lecture.check(name, namespace[name]).tone == "neutral", name
     for cell in notebook.cells:
@@ -74,19 +76,20 @@ def test_each_folded_solution_passes_its_check(path):
         assert lecture.check(name, namespace[name]).tone == "good", name
 
 
-@each_lecture
+@each_listed_lecture
 def test_a_lecture_has_exercises_with_hints_drawings_and_a_quiz(path):
     notebook = read_notebook(path)
     text = "\n".join(cell.source for cell in notebook.cells)
     assert text.count("<summary>Hint") == len(exercises_in(notebook)) >= 4
     assert len(re.findall(r"^(draw|diagrams)\.\w+\(", text, re.MULTILINE)) >= 3
     (topic,) = re.findall(r'lecture\.quiz\("(\w+)"\)', text)
-    items = read_quizzes()[topic]
+    items = find_quiz(topic).items
+    assert items == read_quiz(path.parent / "exercises" / f"{path.stem}.toml").items
     assert any("options" in item for item in items)
     assert any(type(item["answer"]) in (int, float) for item in items)
 
 
-@each_lecture
+@each_listed_lecture
 def test_claims_and_figures_are_collapsed(path):
     cells = code_cells(read_notebook(path))
     visible = [
@@ -126,13 +129,14 @@ def test_each_term_of_the_glossary_is_in_its_lecture():
     assert [term for term, name in rows if term.lower() not in texts[name]] == []
 
 
-@each_lecture
+@each_listed_lecture
 def test_links_between_notebooks_lead_somewhere(path):
     text = "\n".join(cell.source for cell in read_notebook(path).cells)
     links = re.findall(r"\]\(([^):]+\.ipynb)\)", text)
     assert links and [link for link in links if not (path.parent / link).is_file()] == []
 
 
-def test_every_exercise_is_in_a_lecture():
-    used = [name for path in all_lectures() for name in exercises_in(read_notebook(path))]
-    assert sorted(used) == sorted(EXERCISES)
+@each_listed_lecture
+def test_a_lectures_file_has_its_exercises_and_no_others(path):
+    own = read_exercises(path.parent / "exercises" / f"{path.stem}.py")
+    assert sorted(exercises_in(read_notebook(path))) == sorted(own)

@@ -101,6 +101,7 @@ def test_seasons_are_found_and_repeated():
     assert find_period(COUNTING.standardised(), 10) == 1
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["ETTh1", "ETTh2"])
 @pytest.mark.parametrize("horizon", [96, 192, 336, 720])
 def test_repeat_matches_the_paper_with_the_last_batch_dropped(name, horizon):

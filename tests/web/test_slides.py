@@ -9,10 +9,11 @@ from course_lib.errors import CourseError
 from course_lib.export import printing, slides
 from course_lib.export.decks import read_deck
 from course_lib.notebooks.io import read_notebook
-from course_lib.notebooks.lectures import all_lectures, deck_path
+from course_lib.notebooks.lectures import deck_path
+from tests.helpers import listed_lectures
 from tests.web.formulas import RAW_FORMULAS
 
-LECTURES = [path.stem for path in all_lectures()]
+LECTURES = [path.stem for path in listed_lectures()]
 
 # A figure's smallest labels are 14 pixels high at its natural size.
 MEASURE = """async () => {
@@ -51,7 +52,7 @@ def open_deck(page, address, name):
     page.evaluate("() => MathJax.startup.promise")
 
 
-@pytest.mark.parametrize("path", all_lectures(), ids=LECTURES)
+@pytest.mark.parametrize("path", listed_lectures(), ids=LECTURES)
 def test_a_deck_fills_a_class_and_has_votes_and_a_summary(path):
     deck, is_first = read_deck(deck_path(path.stem), read_notebook(path)), path.stem == LECTURES[0]
     assert (30 if is_first else 65) <= sum(slide.minutes for slide in deck) <= 75

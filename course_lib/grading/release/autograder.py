@@ -9,6 +9,7 @@ from course_lib.grading.questions.config import files_under
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.release.repository import TEMPLATES, library_files
 from course_lib.grading.release.validation import validated_keys
+from course_lib.notebooks.lectures import exercise_files
 
 LARGEST_RESOURCES = 90_000_000  # bytes; larger ones are downloaded when the image is built
 
@@ -18,6 +19,8 @@ def autograder_zip(homework: Homework) -> bytes:
     if not isinstance(homework, NbgraderAssignment):
         validated_keys(homework)
     files = {f"course/{name}": path.read_bytes() for name, path in library_files().items()}
+    # A homework from `course new --lecture` takes its questions from these.
+    files |= {f"course/notebooks/exercises/{p.name}": p.read_bytes() for p in exercise_files(".py")}
     files |= {
         name: (TEMPLATES / f"{name.removesuffix('.sh')}.sh").read_bytes()
         for name in ("setup.sh", "run_autograder")

@@ -13,7 +13,9 @@ from course_lib.grading.release import stages
 from course_lib.grading.release.handout import make_handout
 from course_lib.grading.release.validation import validated_keys
 from course_lib.notebooks.io import notebook_text, read_notebook
-from course_lib.notebooks.lectures import deck_path, glossary_path
+from course_lib.notebooks.lectures import deck_path, exercise_files, glossary_path
+from course_lib.notebooks.links import missing_lectures
+from course_lib.settings import settings_path
 
 # Listed, not excluded: a file that is new to the repository cannot reach students by accident.
 # The tests stay behind because they hold answers to the homework.
@@ -85,6 +87,14 @@ def assign(
     return list(contents)
 
 
+def dead_links(out: Path) -> list[str]:
+    """Return a line for each notebook in `out` that links to a lecture that is not there."""
+    folder = out / "notebooks"
+    paths = sorted([*folder.glob("*.ipynb"), *folder.glob("homework/*.ipynb")])
+    notebooks = {path.stem: read_notebook(path) for path in paths}
+    return missing_lectures(notebooks, notebooks)
+
+
 def read_if_there(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
@@ -133,6 +143,12 @@ def copy_course(out: Path, release: stages.Release | None = None) -> None:
         write_atomically(out / place, notebook_text(addressed) if addressed else path.read_bytes())
         if (deck := deck_path(path.stem)).is_file():
             write_atomically(out / "slides" / deck.name, deck.read_bytes())
+    lectures = {path.stem for path in release.lecture_files()}
+    for path in (*exercise_files(".py"), *exercise_files(".toml")):
+        if path.stem in lectures:
+            write_atomically(out / "notebooks" / "exercises" / path.name, path.read_bytes())
+    if settings_path().is_file():
+        write_atomically(out / settings_path().name, settings_path().read_bytes())
     write_atomically(out / "notebooks" / glossary_path().name, glossary_path().read_bytes())
     # An instructor may have made these their own.
     starters = {

@@ -1,4 +1,4 @@
-"""Lectures 07 and 08."""
+"""The checks of lecture 07's exercises."""
 
 import math
 from dataclasses import replace
@@ -18,10 +18,6 @@ from course_lib.models import Config, LanguageModel
 def keep(logits: Tensor, k: int, filler: float = -math.inf, largest: bool = True) -> Tensor:
     best = logits.topk(k, largest=largest)
     return torch.full_like(logits, filler).scatter(-1, best.indices, best.values)
-
-
-def shift_right(target: Tensor, start: int, places: int = 1) -> Tensor:
-    return target.roll(places, 1).index_fill(1, torch.tensor(0), start)
 
 
 def next_token_loss(model: Any, ids: Tensor, bug: str = "") -> Tensor:
@@ -55,22 +51,6 @@ class SquaredReLU(FeedForward):
     def forward(self, x: Tensor) -> Tensor:
         hidden = self.up(x) if self.bug == "square first" else self.up(x).relu()
         return self.down(hidden if self.bug == "no square" else hidden.square())
-
-
-def cross_attend(
-    x: Tensor, memory: Tensor, padding: Tensor, *matrices: Tensor, bug: str = ""
-) -> Tensor:
-    W_Q, W_K, W_V = matrices
-    mask = None if bug == "no mask" else padding[:, None, :]
-    scale = 1.0 if bug == "unscaled" else None
-    return attention(x @ W_Q, memory @ W_K, memory @ W_V, mask, scale=scale)[0]
-
-
-def one_vector(memory: Tensor, mask: Tensor, bug: str = "") -> tuple[Tensor, Tensor]:
-    real = mask[:, 0].mT | (bug == "padding")
-    total = (memory * real).sum(dim=1, keepdim=True)
-    count = memory.shape[1] if bug == "divisor" else real.sum(dim=1, keepdim=True)
-    return total / count, mask[..., :1]
 
 
 def cached_step(
@@ -119,45 +99,7 @@ def gpt_properties(answer: Any, ids: Any) -> Any:
     }
 
 
-def source_padding() -> Tensor:
-    return torch.arange(5) < torch.tensor([[5], [3]])
-
-
 QUESTIONS = [
-    Question(
-        name="cached_step",
-        cases=lambda rng, _: [
-            (
-                "3 cached tokens",
-                {"x": normal(rng, 6), "keys": normal(rng, 3, 4), "values": normal(rng, 3, 4)}
-                | {name: normal(rng, 6, 4) / 2 for name in "QKV"},
-            )
-        ],
-        reference=cached_step,
-        mistakes=mistakes(
-            cached_step,
-            {
-                "not itself": "The new token should also attend to its own key.",
-                "unscaled": "The scores are not divided by the square root of the head's width.",
-            },
-        ),
-    ),
-    Question(
-        name="MyGPT",
-        cases=lambda rng, _: [
-            ("", {"ids": torch.tensor([[1, 1, 2, 3], [1, 1, 2, 9], [9, 1, 2, 3]])})
-        ],
-        reference=gpt,
-        probe=gpt_properties,
-        mistakes=mistakes(
-            gpt,
-            {
-                "untied": "Your LM head has a matrix of its own. Use the token embeddings.",
-                "no final norm": "You are one LayerNorm short. Is there one after the last block?",
-                "no mask": "The future leaks: the attention needs a causal mask.",
-            },
-        ),
-    ),
     Question(
         name="next_token_loss",
         cases=lambda rng, _: [
@@ -175,6 +117,16 @@ QUESTIONS = [
                 "sum": "Average over the positions, which is `F.cross_entropy`'s default.",
             },
         ),
+    ),
+    Question(
+        name="keep_top_k",
+        cases=lambda rng, _: [("three rows", {"logits": normal(rng, 3, 6), "k": 2})],
+        reference=keep,
+        mistakes=[
+            Mistake(lambda x, k: keep(x, k, 0.0), "A logit of 0 still has a probability."),
+            Mistake(lambda x, k: keep(x, k - 1), "The k-th largest should stay too."),
+            Mistake(lambda x, k: keep(x, k, largest=False), "You keep the smallest."),
+        ],
     ),
     Question(
         name="greedy_until",
@@ -204,50 +156,22 @@ QUESTIONS = [
         },
     ),
     Question(
-        name="cross_attend",
+        name="cached_step",
         cases=lambda rng, _: [
             (
-                "3 target tokens and 5 source tokens",
-                {"x": normal(rng, 2, 3, 4), "memory": normal(rng, 2, 5, 4)}
-                | {"padding": source_padding()}
-                | {name: normal(rng, 4, 4) / 2 for name in "QKV"},
+                "3 cached tokens",
+                {"x": normal(rng, 6), "keys": normal(rng, 3, 4), "values": normal(rng, 3, 4)}
+                | {name: normal(rng, 6, 4) / 2 for name in "QKV"},
             )
         ],
-        reference=cross_attend,
+        reference=cached_step,
         mistakes=mistakes(
-            cross_attend,
+            cached_step,
             {
-                "no mask": "The source's padding still gets weight.",
-                "unscaled": "The scores are not divided by the square root of the width.",
+                "not itself": "The new token should also attend to its own key.",
+                "unscaled": "The scores are not divided by the square root of the head's width.",
             },
         ),
-    ),
-    Question(
-        name="one_vector",
-        cases=lambda rng, _: [
-            (
-                "a padded batch",
-                {"memory": normal(rng, 2, 5, 4), "mask": source_padding()[:, None, None]},
-            )
-        ],
-        reference=one_vector,
-        mistakes=mistakes(
-            one_vector,
-            {
-                "padding": "The mean includes the padding.",
-                "divisor": "Divide by each sentence's own number of real tokens.",
-            },
-        ),
-    ),
-    Question(
-        name="keep_top_k",
-        cases=lambda rng, _: [("three rows", {"logits": normal(rng, 3, 6), "k": 2})],
-        reference=keep,
-        mistakes=[
-            Mistake(lambda x, k: keep(x, k, 0.0), "A logit of 0 still has a probability."),
-            Mistake(lambda x, k: keep(x, k - 1), "The k-th largest should stay too."),
-            Mistake(lambda x, k: keep(x, k, largest=False), "You keep the smallest."),
-        ],
     ),
     Question(
         name="cache_bytes",
@@ -262,32 +186,19 @@ QUESTIONS = [
         ],
     ),
     Question(
-        name="decoder_input",
+        name="MyGPT",
         cases=lambda rng, _: [
-            ("two targets", {"target": torch.tensor([[7, 8, 9, 3], [5, 3, 0, 0]]), "start": 2})
+            ("", {"ids": torch.tensor([[1, 1, 2, 3], [1, 1, 2, 9], [9, 1, 2, 3]])})
         ],
-        reference=shift_right,
-        mistakes=[
-            Mistake(
-                lambda t, start: shift_right(t, start, 0),
-                "You replace the first token. The others must move right.",
-            ),
-            Mistake(
-                lambda t, start: F.pad(t, (1, 0), value=start),
-                "The last column is never read: drop it.",
-            ),
-        ],
-    ),
-    Question(
-        name="brevity_penalty",
-        cases=lambda rng, _: [
-            ("a short translation", {"length": 8, "reference_length": 10}),
-            ("a long one", {"length": 12, "reference_length": 10}),
-        ],
-        reference=lambda c, r: min(1.0, math.exp(1 - r / c)),
-        mistakes=[
-            Mistake(lambda c, r: math.exp(1 - r / c), "A long translation gets no bonus."),
-            Mistake(lambda c, r: min(1.0, math.exp(1 - c / r)), "The ratio is upside down."),
-        ],
+        reference=gpt,
+        probe=gpt_properties,
+        mistakes=mistakes(
+            gpt,
+            {
+                "untied": "Your LM head has a matrix of its own. Use the token embeddings.",
+                "no final norm": "You are one LayerNorm short. Is there one after the last block?",
+                "no mask": "The future leaks: the attention needs a causal mask.",
+            },
+        ),
     ),
 ]

@@ -1,4 +1,4 @@
-"""Lecture 05."""
+"""The checks of lecture 05's exercises."""
 
 import math
 
@@ -48,7 +48,19 @@ def padded_batch(rng: torch.Generator) -> list[Tensor]:
 
 NO_MASK = {"no mask": "The mask never reaches the attention layer."}
 
+
 QUESTIONS = [
+    module_question(
+        "PostNormBlock",
+        PostNormBlock,
+        [8, 2],
+        padded_batch,
+        NO_MASK
+        | {
+            "branch": "The norm takes the sum, and not the branch alone.",
+            "old x": "The second residual connection starts from the first sublayer's result.",
+        },
+    ),
     Question(
         name="feed_forward_share",
         cases=lambda rng, _: [
@@ -80,17 +92,6 @@ QUESTIONS = [
                 lambda x, padding: highest(x, padding, 0.0), "A zero beats every negative number."
             ),
         ],
-    ),
-    module_question(
-        "PostNormBlock",
-        PostNormBlock,
-        [8, 2],
-        padded_batch,
-        NO_MASK
-        | {
-            "branch": "The norm takes the sum, and not the branch alone.",
-            "old x": "The second residual connection starts from the first sublayer's result.",
-        },
     ),
     module_question(
         "NoGELU",

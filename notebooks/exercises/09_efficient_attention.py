@@ -1,4 +1,4 @@
-"""Lecture 09."""
+"""The checks of lecture 09's exercises."""
 
 from typing import Any
 
@@ -37,6 +37,33 @@ def similarities(answer: Any, query: Any, key: Any) -> Any:
 
 QUESTIONS = [
     Question(
+        name="merge_blocks",
+        cases=lambda rng, _: [
+            ("small scores", two_blocks(rng, 0)),
+            ("scores near 200", two_blocks(rng, 200)),
+        ],
+        reference=merge,
+        mistakes=[
+            Mistake(lambda a, _, b, __: (a + b) / 2, "The block with the larger sum counts more."),
+            Mistake(
+                lambda a, x, b, y: (x.exp() * a + y.exp() * b) / (x.exp() + y.exp()),
+                "exp(200) overflows. Only the difference of the two logarithms matters.",
+            ),
+        ],
+    ),
+    Question(
+        name="layers_to_reach",
+        cases=lambda rng, _: [
+            ("a distance between two multiples", {"distance": 1000, "window": 64}),
+            ("an exact multiple", {"distance": 128, "window": 64}),
+        ],
+        reference=lambda distance, window: -(-distance // window),
+        mistakes=[
+            Mistake(lambda d, w: d // w, "The last, shorter hop needs a layer too."),
+            Mistake(lambda d, w: d // w + 1, "An exact multiple needs no extra layer."),
+        ],
+    ),
+    Question(
         name="causal_linear",
         cases=lambda rng, _: [
             (
@@ -69,32 +96,5 @@ QUESTIONS = [
                 "half": "The two divisors multiply, so each needs only the root of 2.",
             },
         ),
-    ),
-    Question(
-        name="layers_to_reach",
-        cases=lambda rng, _: [
-            ("a distance between two multiples", {"distance": 1000, "window": 64}),
-            ("an exact multiple", {"distance": 128, "window": 64}),
-        ],
-        reference=lambda distance, window: -(-distance // window),
-        mistakes=[
-            Mistake(lambda d, w: d // w, "The last, shorter hop needs a layer too."),
-            Mistake(lambda d, w: d // w + 1, "An exact multiple needs no extra layer."),
-        ],
-    ),
-    Question(
-        name="merge_blocks",
-        cases=lambda rng, _: [
-            ("small scores", two_blocks(rng, 0)),
-            ("scores near 200", two_blocks(rng, 200)),
-        ],
-        reference=merge,
-        mistakes=[
-            Mistake(lambda a, _, b, __: (a + b) / 2, "The block with the larger sum counts more."),
-            Mistake(
-                lambda a, x, b, y: (x.exp() * a + y.exp() * b) / (x.exp() + y.exp()),
-                "exp(200) overflows. Only the difference of the two logarithms matters.",
-            ),
-        ],
     ),
 ]

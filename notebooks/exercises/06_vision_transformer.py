@@ -1,4 +1,4 @@
-"""Lecture 06."""
+"""The checks of lecture 06's exercises."""
 
 from typing import Any
 
@@ -67,6 +67,16 @@ def run_with_parts(answer: Any, pixels: Any) -> Any:
 
 
 QUESTIONS = [
+    module_question(
+        "ConvPatches",
+        ConvPatches,
+        [3, 2, 5],
+        lambda rng: [normal(rng, 2, 3, 6, 6)],
+        {
+            "stride": "The patches overlap. The stride should equal the patch size.",
+            "reshape": "A convolution puts the features before the places: transpose them.",
+        },
+    ),
     Question(
         name="image_of",
         cases=lambda rng, _: [
@@ -85,6 +95,19 @@ QUESTIONS = [
         ],
     ),
     Question(
+        name="MeanPoolViT",
+        cases=lambda rng, _: [("", {"pixels": normal(rng, 2, 1, 28, 28)})],
+        reference=MeanPoolViT,
+        probe=run_with_parts,
+        mistakes=mistakes(
+            MeanPoolViT,
+            {
+                "first rows": "Row 0 belonged to the class token. Use the rows after it.",
+                "no positions": "The patches still need their position embeddings.",
+            },
+        ),
+    ),
+    Question(
         name="vit_parameters",
         cases=lambda rng, _: [
             ("ViT-B/16", {"side": 224, "patch": 16, "width": 768, "layers": 12, "classes": 1000})
@@ -101,28 +124,5 @@ QUESTIONS = [
             ),
             Mistake(lambda *s: vit_size(*s) - 2 * s[1] ** 2 * s[2], "A pixel has three colours."),
         ],
-    ),
-    module_question(
-        "ConvPatches",
-        ConvPatches,
-        [3, 2, 5],
-        lambda rng: [normal(rng, 2, 3, 6, 6)],
-        {
-            "stride": "The patches overlap. The stride should equal the patch size.",
-            "reshape": "A convolution puts the features before the places: transpose them.",
-        },
-    ),
-    Question(
-        name="MeanPoolViT",
-        cases=lambda rng, _: [("", {"pixels": normal(rng, 2, 1, 28, 28)})],
-        reference=MeanPoolViT,
-        probe=run_with_parts,
-        mistakes=mistakes(
-            MeanPoolViT,
-            {
-                "first rows": "Row 0 belonged to the class token. Use the rows after it.",
-                "no positions": "The patches still need their position embeddings.",
-            },
-        ),
     ),
 ]

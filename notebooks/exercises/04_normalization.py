@@ -1,4 +1,4 @@
-"""Lecture 04."""
+"""The checks of lecture 04's exercises."""
 
 from typing import Any
 
@@ -69,6 +69,17 @@ QUESTIONS = [
             ),
         ],
     ),
+    module_question(
+        "ZeroCentredNorm",
+        ZeroCentredNorm,
+        [6],
+        lambda rng: [normal(rng, 2, 5, 6)],
+        {
+            "length": "The statistics run over each token's features, the last dimension.",
+            "n - 1": "`var` divides by n - 1 unless you pass correction=0.",
+            "plain gain": "The gain is `1 + self.weight`.",
+        },
+    ),
     Question(
         name="paper_rate",
         cases=lambda rng, _: [
@@ -88,17 +99,6 @@ QUESTIONS = [
                 "The factor for the width is missing.",
             ),
         ],
-    ),
-    module_question(
-        "ZeroCentredNorm",
-        ZeroCentredNorm,
-        [6],
-        lambda rng: [normal(rng, 2, 5, 6)],
-        {
-            "length": "The statistics run over each token's features, the last dimension.",
-            "n - 1": "`var` divides by n - 1 unless you pass correction=0.",
-            "plain gain": "The gain is `1 + self.weight`.",
-        },
     ),
     Question(
         name="DeepNormBlock",

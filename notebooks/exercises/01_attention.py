@@ -1,4 +1,4 @@
-"""Lecture 01."""
+"""The checks of lecture 01's exercises."""
 
 import torch
 from torch import Tensor, nn
@@ -60,19 +60,8 @@ HEAD_MISTAKES = {
     "no output": "The concatenated heads still have to pass the output projection.",
 }
 
+
 QUESTIONS = [
-    module_question(
-        "CausalAttention",
-        CausalAttention,
-        [8, 2],
-        lambda rng: [normal(rng, 2, 5, 8), torch.arange(5) < torch.tensor([[5], [3]])],
-        {
-            "not causal": "Tokens can still attend to later tokens.",
-            "no padding": "Padded keys still get weight.",
-            "model width": "Scale by the width of one head, and not of the whole layer.",
-        }
-        | HEAD_MISTAKES,
-    ),
     Question(
         name="self_attention",
         cases=lambda rng, _: [
@@ -88,6 +77,35 @@ QUESTIONS = [
                 "swapped": "Queries and keys are swapped. A row of scores belongs to one query.",
             },
         ),
+    ),
+    Question(
+        name="padding_from_lengths",
+        cases=lambda rng, _: [
+            ("lengths 2, 5 and 0", {"lengths": torch.tensor([2, 5, 0]), "longest": 6})
+        ],
+        reference=lambda lengths, n: torch.arange(n) < lengths[:, None],
+        mistakes=[
+            Mistake(
+                lambda lengths, n: torch.arange(n) >= lengths[:, None],
+                "True should mark the real tokens.",
+            ),
+            Mistake(
+                lambda lengths, n: torch.arange(n) <= lengths[:, None],
+                "Positions count from 0, so a length of 2 covers positions 0 and 1.",
+            ),
+        ],
+    ),
+    module_question(
+        "CausalAttention",
+        CausalAttention,
+        [8, 2],
+        lambda rng: [normal(rng, 2, 5, 8), torch.arange(5) < torch.tensor([[5], [3]])],
+        {
+            "not causal": "Tokens can still attend to later tokens.",
+            "no padding": "Padded keys still get weight.",
+            "model width": "Scale by the width of one head, and not of the whole layer.",
+        }
+        | HEAD_MISTAKES,
     ),
     module_question(
         "HardAttention",
@@ -115,23 +133,6 @@ QUESTIONS = [
                 lambda w: torch.special.entr(w).sum(-1), "That is the entropy. One step is left."
             ),
             Mistake(lambda w: torch.xlogy(w, w).sum(-1).exp(), "A minus sign is missing."),
-        ],
-    ),
-    Question(
-        name="padding_from_lengths",
-        cases=lambda rng, _: [
-            ("lengths 2, 5 and 0", {"lengths": torch.tensor([2, 5, 0]), "longest": 6})
-        ],
-        reference=lambda lengths, n: torch.arange(n) < lengths[:, None],
-        mistakes=[
-            Mistake(
-                lambda lengths, n: torch.arange(n) >= lengths[:, None],
-                "True should mark the real tokens.",
-            ),
-            Mistake(
-                lambda lengths, n: torch.arange(n) <= lengths[:, None],
-                "Positions count from 0, so a length of 2 covers positions 0 and 1.",
-            ),
         ],
     ),
 ]

@@ -1,4 +1,4 @@
-"""Lecture 00."""
+"""The checks of lecture 00's exercises."""
 
 from itertools import pairwise
 from typing import Any
