@@ -131,7 +131,7 @@ def test_an_override_takes_the_rosters_spelling(name, graded, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("header", "row", "standing", "said"),
+    ("header", "row", "final_grade", "said"),
     [
         (
             "Identifiant,Nom complet,Statut,Note,Note maximale",
