@@ -32,6 +32,10 @@ def lab(arguments: Namespace) -> int:
     options += [f"--port={arguments.port}"] if arguments.port else []
     options += ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # in a container
     os.environ.update(absolute_data_folders())
+    startup = str(PACKAGE / "notebooks" / "kernel_startup.py")
+    if os.environ.get("PYTHONSTARTUP", startup) != startup:
+        os.environ["COURSE_USERS_STARTUP"] = os.environ["PYTHONSTARTUP"]
+    os.environ["PYTHONSTARTUP"] = startup
     with tempfile.TemporaryDirectory(prefix="course-lab-") as settings:
         no_news = {"disabledExtensions": {"@jupyterlab/apputils-extension:announcements": True}}
         write_atomically(Path(settings, "labconfig", "page_config.json"), json.dumps(no_news))

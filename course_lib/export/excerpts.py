@@ -91,7 +91,8 @@ class Excerpts:
         """By a row and a column of the cell's table, or by the name of a figure of its claims."""
         known: dict[str, Any] = {}
         for output in self.cell(name).outputs:
-            known |= output.get("metadata", {}).get(RECORD, {}).get("claim", {}).get("figures", {})
+            claim = output.get("metadata", {}).get(RECORD, {}).get("claim", {})
+            known |= claim.get("control", {}).get("figures", {}) | claim.get("figures", {})
         if keys[0] not in known:
             with suppress(Missing):
                 known |= self.grid(name)

@@ -6,6 +6,7 @@ import io
 import os
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,11 +19,11 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 from course_lib.errors import CourseError
 from course_lib.export import files
 from course_lib.grading.release.stages import colab_address
+from course_lib.notebooks.glossary import ROW, teaching_place
 from course_lib.notebooks.io import code_cells, write_notebook
 from course_lib.notebooks.lectures import deck_path, has_tag, title_of
 from course_lib.settings import course_title
 
-GLOSSARY_ROW = re.compile(r"^\| (.+?) \| .*\]\((\w+)\.ipynb\) \|$", re.MULTILINE)
 SETTINGS = {
     "extensions": ["myst_nb"],
     "html_theme": "furo",
@@ -34,6 +35,9 @@ SETTINGS = {
     "html_copy_source": False,
     "mathjax_path": "mathjax.js",
     "myst_enable_extensions": ["dollarmath"],
+    "myst_heading_anchors": 3,
+    "myst_heading_slug_func": "course_lib.notebooks.glossary.anchor_of",
+    "suppress_warnings": ["config.cache"],  # about that function
     "myst_dmath_double_inline": True,
     "nb_execution_mode": "off",
     "nb_merge_streams": True,
@@ -63,12 +67,12 @@ def build(
     with_pdf: bool = False,
 ) -> Path:
     source, built = scratch / "source", scratch / "built"
-    terms = GLOSSARY_ROW.findall(glossary.cells[0].source) if glossary else []
+    rows = list(ROW.finditer(glossary.cells[0].source)) if glossary else []
     pages = {name: lecture_page(name, notebook) for name, notebook in lectures.items()}
     pages |= {f"homework/{name}": copy.deepcopy(notebook) for name, notebook in homework.items()}
     for name, page in pages.items():
-        own_terms = [term for term, lecture in terms if lecture == name]
-        top = f"{links(name, url, with_pdf)}\n\n{index_entries(own_terms)}"
+        add_index_entries(page, [row["term"] for row in rows if row["lecture"] == name])
+        top = links(name, url, with_pdf)
         page.cells.insert(1, nbformat.v4.new_markdown_cell(top, id="links"))
     reference = {"glossary": glossary} if glossary else {}
     for name, notebook in (pages | reference).items():
@@ -136,8 +140,18 @@ def links(name: str, url: str | None, with_pdf: bool) -> str:
     return f'<p class="links">{" · ".join(found)}</p>'
 
 
+def add_index_entries(page: NotebookNode, terms: Sequence[str]) -> None:
+    """Make a search for a term of the glossary find first the place that teaches it."""
+    by_cell = defaultdict(list)
+    for term in terms:
+        place = teaching_place(term, page)
+        by_cell[max(1, place[0] if place else 1)].append(term)
+    for index in sorted(by_cell, reverse=True):
+        entries = nbformat.v4.new_markdown_cell(index_entries(by_cell[index]), id=f"terms-{index}")
+        page.cells.insert(index, entries)
+
+
 def index_entries(terms: Sequence[str]) -> str:
-    """A search for a term of the glossary then finds first the lecture that teaches it."""
     names = [name.strip() for term in terms for name in re.split(r"[(),;]", term) if name.strip()]
     names += [re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name) for name in names]  # also "Layer Norm"
     return "\n".join(f"```{{index}} !{name}\n```" for name in dict.fromkeys(names))

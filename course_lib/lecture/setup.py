@@ -28,7 +28,7 @@ from course_lib.errors import CourseError, Unavailable
 from course_lib.grading.questions.checks import check
 from course_lib.grading.questions.key import make_key
 from course_lib.lecture import checkpoints
-from course_lib.lecture.claims import state_claim
+from course_lib.lecture.claims import Outcome, state_claim
 from course_lib.lecture.exercises import find_exercise
 from course_lib.lecture.quiz import Quiz, find_quiz
 from course_lib.notebooks.notices import Notice
@@ -102,10 +102,15 @@ class Lecture:
         condition: Any,
         figures: Mapping[str, Any],
         *,
+        control: Any = None,
+        control_figures: Mapping[str, Any] | None = None,
         trained: bool = False,
         needs: Sequence[Splits[Any] | series.Series | checkpoints.Checkpoint] = (),
     ) -> None:
         """State a conclusion, with the condition that tests it and the figures behind it.
+
+        `control` is the same condition on the same run without the method, and `control_figures`
+        are that run's figures. The claim fails if the control passes too.
 
         A claim about a model `trained` here is not tested in the smoke profile, and no claim is
         tested when something that it `needs` was replaced.
@@ -113,7 +118,10 @@ class Lecture:
         excuses = [f"this run used {item.name} instead" for item in needs if item.stand_in]
         if trained and self.profile == "smoke":
             excuses.append("the smoke profile trains too briefly")
-        state_claim(sentence, condition, figures, excuses[0] if excuses else None)
+        if control is None and control_figures:
+            raise ValueError("`control_figures` needs `control`, the condition on the control.")
+        without = None if control is None else Outcome(control, control_figures or {})
+        state_claim(sentence, Outcome(condition, figures), without, excuses[0] if excuses else None)
 
     def check(self, exercise: str, answer: Any) -> Notice:
         """Try the answer to one of the lecture's exercises."""

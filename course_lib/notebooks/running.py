@@ -91,7 +91,10 @@ def run_lecture(
 
     refused = ("fails", "not tested") if strict else ("fails",)
     problems = [
-        f"claim {c['status']}: {c['text']} {c['figures']}" for c in claims if c["status"] in refused
+        f"claim {claim['status']}: {claim['text']} {claim['figures']}"
+        + (f" control: {claim['control']}" if "control" in claim else "")
+        for claim in claims
+        if claim["status"] in refused
     ]
     if strict:
         problems += [f"a stand-in replaced {name}" for name in stand_ins]

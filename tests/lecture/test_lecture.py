@@ -33,6 +33,26 @@ def test_a_claim_shows_sentence_condition_and_figures(shown):
     assert "gap &lt; 1" in shown[0]._repr_html_()
 
 
+@pytest.mark.parametrize(
+    ("ours", "plain", "status"), [(0.9, 0.5, "holds"), (0.9, 0.85, "fails"), (0.6, 0.5, "fails")]
+)
+def test_a_claim_holds_only_if_its_control_does_not_pass(ours, plain, status, shown, monkeypatch):
+    monkeypatch.delenv(RAISE_ON_FAILURE)
+    Lecture("laptop", "cpu", 0).claim(
+        "It helps.",
+        ours > 0.8,
+        {"with": ours},
+        control=torch.tensor(plain) > 0.8,
+        control_figures={"without": plain},
+    )
+    claim, box = shown[0].record["claim"], repr(shown[0])
+    assert claim["status"] == status
+    assert claim["control"] == {"passes": plain > 0.8, "figures": {"without": plain}}
+    assert f"with: {ours}" in box and f"without: {plain}" in box
+    assert ("The control also passes" in box) == (plain > 0.8)
+    assert "Condition for the control: `torch.tensor(plain) > 0.8`" in box
+
+
 def test_a_failed_claim_stops_the_tests_but_not_a_student(shown, monkeypatch):
     lecture = Lecture("laptop", "cpu", 0)
     with pytest.raises(ClaimFailed):

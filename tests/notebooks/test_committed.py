@@ -3,10 +3,12 @@
 import re
 
 import pytest
+from nbformat.v4 import new_markdown_cell, new_notebook
 
 from course_lib.lecture import Lecture
 from course_lib.lecture.exercises import read_exercises
 from course_lib.lecture.quiz import find_quiz, read_quiz
+from course_lib.notebooks import glossary
 from course_lib.notebooks.io import code_cells, read_notebook
 from course_lib.notebooks.lectures import (
     all_lectures,
@@ -17,6 +19,7 @@ from course_lib.notebooks.lectures import (
     unfit_to_commit,
 )
 from tests.helpers import listed_lectures
+from tests.notebooks.controls import faults_of_controls
 from tests.notebooks.names import ambiguous_names, definitions_in
 
 each_lecture = pytest.mark.parametrize("path", all_lectures(), ids=lambda path: path.stem)
@@ -116,17 +119,61 @@ def test_a_second_meaning_is_noticed(cells, expected):
     assert ambiguous_names(cells) == expected
 
 
-def test_each_term_of_the_glossary_is_in_its_lecture():
+def test_each_term_of_the_glossary_links_to_the_section_that_teaches_it():
     table = read_notebook(glossary_path()).cells[0].source
-    rows = re.findall(r"^\| (.+?)(?: \([^|]*\))? \| .*\]\((.+)\) \|$", table, re.MULTILINE)
-    texts = {
-        path.name: " ".join(cell.source for cell in read_notebook(path).cells)
-        .replace("*", "")
-        .lower()
-        for path in all_lectures()
+    rows = list(glossary.ROW.finditer(table))
+    lectures = {path.stem: read_notebook(path) for path in all_lectures()}
+    assert len(rows) == table.count("\n| ") - 1 > 100
+    places = {
+        row["term"]: glossary.teaching_place(row["term"], lectures[row["lecture"]]) for row in rows
     }
-    assert len(rows) > 100
-    assert [term for term, name in rows if term.lower() not in texts[name]] == []
+    assert [term for term, place in places.items() if place is None] == []
+    assert table == glossary.with_section_links(table, lectures), (
+        "run `python -m course_lib.notebooks.glossary`"
+    )
+
+
+def test_a_term_is_taught_where_it_is_bold():
+    texts = ["# 1\n**Masks** come later.", "## A (b)\nA mask.", "## Two `words`\nA **mask**.\n## C"]
+    lecture = new_notebook(cells=[new_markdown_cell(text) for text in texts[1:]])
+    lecture.cells.insert(0, new_markdown_cell(texts[0]))
+    row = "| mask (of attention) | Hides keys. | [01](01_a.ipynb{}) |"
+    assert glossary.with_section_links(row.format(""), {"01_a": lecture}) == row.format(
+        "#Two-words"
+    )
+
+
+@each_listed_lecture
+def test_colab_hides_the_collapsed_cells_too(path):
+    cells = code_cells(read_notebook(path))
+    assert [
+        c.source for c in cells if is_collapsed(c) != (c.metadata.get("cellView") == "form")
+    ] == []
+
+
+@each_lecture
+def test_a_control_is_the_same_test_on_another_run(path):
+    cells = code_cells(read_notebook(path))
+    assert [fault for cell in cells for fault in faults_of_controls(cell.source)] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fault"),
+    [
+        ("control=plain > 0.8, control_figures={'n': plain}", None),
+        ("control=plain > 0.8", "no figures"),
+        ("control=False, control_figures={'n': plain}", "another test"),
+        ("control=plain > 0.9, control_figures={'n': plain}", "another test"),
+        ("control=plain < 0.8, control_figures={'n': plain}", "another test"),
+        ("control=0.5 > 0.8, control_figures={'n': plain}", "another test"),
+        ("control=ours > 0.8, control_figures={'n': plain}", "same run"),
+    ],
+)
+def test_a_false_control_is_noticed(arguments, fault):
+    found = faults_of_controls(
+        f"lecture.claim('It helps.', ours > 0.8, {{'n': ours}}, {arguments})"
+    )
+    assert fault in found[0] if fault else found == []
 
 
 @each_listed_lecture

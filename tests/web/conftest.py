@@ -2,15 +2,21 @@
 
 import os
 import shutil
+import socket
+import subprocess
+import sys
 import threading
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from course_lib.cli import main
+from course_lib.notebooks import kernel_startup
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 expect.set_options(timeout=60_000)  # for a busy machine
@@ -77,3 +83,29 @@ def site(tmp_path_factory):
         main(["export", "--out", str(folder), "--no-pdf", "--url", "https://github.com/a/b"]) == 0
     )
     return folder
+
+
+@pytest.fixture
+def jupyterlab(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    homes = dict.fromkeys(("JUPYTER_DATA_DIR", "JUPYTER_CONFIG_DIR"), str(tmp_path / "home"))
+    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
+    options += ["--IdentityProvider.token=test", "--LabApp.news_url=None"]
+    options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    options += ["--LabApp.extension_manager=readonly"]
+    homes["PYTHONSTARTUP"] = kernel_startup.__file__  # as `course lab` sets it
+    command = [sys.executable, "-m", "jupyterlab", *options]
+    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | homes) as server:
+        try:
+            for _ in range(600):
+                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}/doc/tree/{{}}?token=test"
+        finally:
+            # Asked politely, the server sometimes never finishes shutting down.
+            for child in psutil.Process(server.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+            server.kill()

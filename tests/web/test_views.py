@@ -1,14 +1,6 @@
 """The viewer and the sliders, used as a student would."""
 
-import os
-import socket
-import subprocess
-import sys
-import time
-from contextlib import suppress
-
 import nbformat
-import psutil
 import pytest
 import torch
 from nbformat.sign import NotebookNotary
@@ -125,31 +117,6 @@ def test_curves_and_arrows_move(page, open_views):
         before = page.locator(f".marks {mark}").get_attribute(attribute)
         page.get_by_role("slider", name=name).press("End")
         expect(page.locator(f".marks {mark}")).not_to_have_attribute(attribute, before)
-
-
-@pytest.fixture
-def jupyterlab(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    homes = dict.fromkeys(("JUPYTER_DATA_DIR", "JUPYTER_CONFIG_DIR"), str(tmp_path / "home"))
-    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
-    options += ["--IdentityProvider.token=test", "--LabApp.news_url=None"]
-    options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    options += ["--LabApp.extension_manager=readonly"]
-    command = [sys.executable, "-m", "jupyterlab", *options]
-    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | homes) as server:
-        try:
-            for _ in range(600):
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}/doc/tree/{{}}?token=test"
-        finally:
-            # Asked politely, the server sometimes never finishes shutting down.
-            for child in psutil.Process(server.pid).children(recursive=True):
-                with suppress(psutil.NoSuchProcess):
-                    child.kill()
-            server.kill()
 
 
 def test_jupyterlab_shows_a_picture_until_the_output_is_trusted(page, jupyterlab, shown, tmp_path):
