@@ -79,7 +79,7 @@ def each_page_with(parts, but=()):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@each_page_with(blocks, but=["own-homework.md", "own-lecture.md"])  # each has a test of its own
+@each_page_with(blocks, but=["audit.md", "own-homework.md", "own-lecture.md"])  # tested elsewhere
 def test_the_blocks_of_a_page_run_in_order(page, course, readers_files):
     for language, block in blocks(page):
         if language == "python":

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from course_lib import __version__
-from course_lib.cli import commands, homework
+from course_lib.cli import audit, commands, homework
 from course_lib.errors import CourseError
 from course_lib.notebooks.profiles import PROFILES
 
@@ -188,6 +188,22 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
     new = add("new", homework.new, "start a homework of your own")
     new.add_argument("folder", type=Path, metavar="DIR")
     new.add_argument("--lecture", metavar="LECTURE", help="make it of this lecture's exercises")
+
+    audits = add("audit", audit.audit, "list the wrong answers that a homework gives full marks")
+    audits.add_argument("homework", nargs="*", metavar="HOMEWORK", help="a name or a folder")
+    audits.add_argument(
+        "--lecture", nargs="+", default=[], metavar="LECTURE", help="audit its exercises"
+    )
+    audits.add_argument(
+        "--skip-training", action="store_true", help="leave out the questions that train a model"
+    )
+    audits.add_argument(
+        "--jobs",
+        type=positive,
+        default=min(8, os.cpu_count() or 1),
+        metavar="N",
+        help="changed solutions to grade at once (default: %(default)s)",
+    )
 
     assign = add(
         "assign", homework.assign, "prove homework sound and build the students' repository"

@@ -460,6 +460,7 @@ TRANSLATOR = Question(
     reference=Translator,
     alternatives=[TranslatorWithoutAttention],
     seconds=120,
+    trains=True,
     mistakes=mistakes(
         Translator,
         {

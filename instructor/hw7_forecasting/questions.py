@@ -406,6 +406,7 @@ FORECASTER = Question(
     reference=Forecaster,
     alternatives=[ForecasterByAttention],
     seconds=120,
+    trains=True,
     mistakes=mistakes(
         Forecaster,
         {

@@ -1,4 +1,7 @@
-"""Saying how an output differs from the expected one, without giving the expected one away."""
+"""Saying how an output differs from the expected one, without giving the expected one away.
+
+The name of a part may be singular or plural, so no verb agrees with it.
+"""
 
 from typing import Any
 
@@ -23,9 +26,15 @@ def difference(
             return f"{what} should be a number, not {kind_of(output)}"
         margin = tolerance * (1 + abs(expected)) if isinstance(expected, float) else 0
         close = output == expected or expected - margin <= output <= expected + margin
-        return None if close else f"{what} has the wrong value"
+        return None if close else wrong_value(what, output)
     same = type(output) is type(expected) and output == expected
-    return None if same else f"{what} has the wrong value"
+    return None if same else wrong_value(what, output)
+
+
+def wrong_value(what: str, output: Any) -> str:
+    if what.startswith("whether ") and isinstance(output, bool):
+        return f"the check asks {what}, and the answer should be {'no' if output else 'yes'}"
+    return f"the value of {what} is wrong"
 
 
 def difference_in_parts(output: Any, expected: Any, tolerance: float, what: str) -> str | None:
@@ -48,20 +57,25 @@ def difference_in_tensors(
     output: Tensor, expected: Tensor, tolerance: float, what: str
 ) -> str | None:
     if output.shape != expected.shape:
-        return f"{what} has shape {tuple(output.shape)}, and should have {tuple(expected.shape)}"
+        return (
+            f"the shape of {what} is {tuple(output.shape)}, and should be {tuple(expected.shape)}"
+        )
     if type_of(output) != type_of(expected):
-        return f"{what} holds {type_of(output)}, and should hold {type_of(expected)}"
+        return f"{what} should hold {type_of(expected)}, not {type_of(output)}"
     if type_of(expected) != "floats":
         wrong = output.to(expected.dtype) != expected
     elif (output.double().isnan() & ~expected.isnan()).any():
-        return f"{what} contains NaN"
+        return f"there is NaN in {what}"
     else:
         wrong = ~torch.isclose(
             output.double(), expected.double(), tolerance, tolerance, equal_nan=True
         )
     if not wrong.any():
         return None
-    return f"{what} is wrong in {int(wrong.sum())} of its {wrong.numel()} entries"
+    if wrong.numel() == 1:
+        return wrong_value(what, output)
+    count = int(wrong.sum())
+    return f"{count} of the {wrong.numel()} entries of {what} {'is' if count == 1 else 'are'} wrong"
 
 
 def type_of(tensor: Tensor) -> str:

@@ -67,7 +67,7 @@ def is_well_formed(reply: Any, key: Key) -> bool:
         return isinstance(outcome, dict) and (
             set(outcome) == {"value"}
             or (
-                set(outcome) == {"error", "message", "line"}
+                set(outcome) - {"raised_by"} == {"error", "message", "line"}
                 and all(isinstance(v, str) for v in outcome.values())
             )
         )
@@ -96,7 +96,15 @@ def matching_hints(key: Key, outcomes: list[Outcome], failed_cases: list[int]) -
     if not telling:
         return []
     matches = [m for m in key.mistakes if all(alike(m, i) for i in range(len(outcomes)))]
-    if not matches:
+    # A verdict's sentence is shared by many faults, so one case identifies nothing there either.
+    if not matches and (key.verdict is None or key.bands):
         by_case = [[m for m in key.mistakes if alike(m, index)] for index in telling]
-        matches = [found[0] for found in by_case if len(found) == 1]
+        alone = [found[0] for found in by_case if len(found) == 1]
+        matches = [mistake for mistake in alone if fails_only_in(key, mistake, failed_cases)]
     return list(dict.fromkeys(mistake["hint"] for mistake in matches))
+
+
+def fails_only_in(key: Key, mistake: dict[str, Any], cases: list[int]) -> bool:
+    """Tell whether a mistake passes all other cases. If not, an answer that does cannot have it."""
+    outcomes = enumerate(mistake["outcomes"])
+    return not any(key.fault(outcome, index) for index, outcome in outcomes if index not in cases)

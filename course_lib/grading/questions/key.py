@@ -13,6 +13,7 @@ import torch
 from course_lib.errors import CourseError
 from course_lib.grading.questions import serialization
 from course_lib.grading.questions.compare import difference
+from course_lib.grading.questions.error_summaries import summary_of
 from course_lib.grading.questions.layer_names import is_about_layers_of
 from course_lib.grading.questions.probe import Outcome, Request, function_from, run_probe
 from course_lib.grading.questions.question import Case, Question
@@ -54,20 +55,18 @@ class Key:
 
     def assess(self, outcomes: list[Outcome]) -> list[Outcome]:
         """Replace each value by what the question's verdict says of it, if there is a verdict."""
-        if self.verdict is None:
-            return outcomes
-        verdict = function_from(self.verdict)
-        assessed = []
-        for outcome, case in zip(outcomes, serialization.copy(self.cases), strict=True):
-            if "value" in outcome:
-                try:
-                    said = verdict(outcome["value"], **case)
-                    is_measure = self.bands and not isinstance(said, str)
-                    outcome = self.in_band(float(said)) if is_measure else {"value": said}
-                except (TypeError, ValueError, AttributeError, LookupError, RuntimeError):
-                    outcome = {"value": "the result does not have the type or shape asked for"}
-            assessed.append(outcome)
-        return assessed
+        return [self.assess_one(outcome, index) for index, outcome in enumerate(outcomes)]
+
+    def assess_one(self, outcome: Outcome, index: int) -> Outcome:
+        if self.verdict is None or "value" not in outcome:
+            return outcome
+        verdict, case = function_from(self.verdict), serialization.copy(self.cases[index])
+        try:
+            said = verdict(outcome["value"], **case)
+            is_measure = self.bands and not isinstance(said, str)
+            return self.in_band(float(said)) if is_measure else {"value": said}
+        except (TypeError, ValueError, AttributeError, LookupError, RuntimeError):
+            return {"value": "the result does not have the type or shape asked for"}
 
     def in_band(self, measure: float) -> Outcome:
         """Convert a measure to a share of the points, and a sentence.
@@ -91,8 +90,12 @@ class Key:
         if is_about_layers_of(self.cases[index], outcome.get("message", "")):
             return outcome["message"]
         if "error" in outcome:
+            summary = summary_of(outcome.get("message", ""))
+            cause = f" ({summary})" if summary else ""
+            if outcome.get("raised_by") == "check":
+                return f"the check could not use your answer, and met {outcome['error']}{cause}"
             where = f" at `{outcome['line']}`" if outcome.get("line") else ""
-            return f"your code raised {outcome['error']}{where}"
+            return f"your code raised {outcome['error']}{where}{cause}"
         if self.verdict is not None:
             return outcome["value"]
         return difference(outcome["value"], self.expected[index]["value"], self.tolerance)

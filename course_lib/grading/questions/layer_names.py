@@ -5,7 +5,8 @@ from typing import Any
 
 NEEDS = "your module needs "
 WRONG_SHAPE = "your module has the wrong shape for "
-TOO_MANY = "your module has parameters or buffers that the question does not ask for"
+TOO_MANY = "your module has parameters that the question does not ask for"
+NO_BACKWARD = "the backward pass through your module fails (is a tensor changed in place?)"
 
 
 def describe_wrong_layers(error: BaseException) -> str | None:
@@ -36,5 +37,5 @@ def is_about_layers_of(case: dict[str, Any], message: str) -> bool:
     """Tell whether a message names only this case's layers, and so is safe to show."""
     names = re.findall(r"`self\.([\w.]+)`", message)
     known = [f"{key}." for state in case.values() if isinstance(state, dict) for key in state]
-    is_ours = message in (TOO_MANY, NEEDS + listed(names), WRONG_SHAPE + listed(names))
+    is_ours = message in (TOO_MANY, NO_BACKWARD, NEEDS + listed(names), WRONG_SHAPE + listed(names))
     return is_ours and all(any(key.startswith(f"{name}.") for key in known) for name in names)

@@ -5,6 +5,7 @@ import importlib.util
 import re
 import sys
 import traceback
+from collections.abc import Mapping
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -135,6 +136,12 @@ def fault_in(question: Question | Manual) -> str | None:
             resolve_forbidden(name)
         except (ImportError, AttributeError, ValueError):
             return f"forbids {name}, which does not exist: give its full name"
+    if not isinstance(question.accepted, Mapping) or not all(
+        isinstance(text, str) and text.strip()
+        for pair in question.accepted.items()
+        for text in pair
+    ):
+        return 'accepts a change without a reason: write accepted={"piece of code": "reason"}'
     if not question.bands:
         return None
     if question.verdict is None:

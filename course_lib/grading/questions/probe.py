@@ -7,6 +7,7 @@ import random
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from types import FrameType
 from typing import Any
 
 import numpy
@@ -16,21 +17,24 @@ from course_lib.grading.questions import serialization
 from course_lib.grading.questions.error_causes import classify_error
 from course_lib.grading.questions.forbidden import watch
 from course_lib.grading.questions.layer_names import describe_wrong_layers
+from course_lib.grading.questions.siblings import LIBRARIES
 from course_lib.grading.questions.step_limit import TooManySteps, at_most
 from course_lib.grading.result import Cause
 
 # A request has the question's `name`, `forbidden`, the source of its `probe`, and its `cases`.
 # A reply has `outcomes`, each {"value": ...} or {"error": type, "message": text}, the
 # `forbidden` functions and their `siblings` that were called, and the `error_causes` behind errors.
+# An error that did not come from the student's code also has {"raised_by": "check"}.
 Request = dict[str, Any]
 Reply = dict[str, Any]
 Outcome = dict[str, Any]
+PROBE_FILE = "<checks>"
 
 
 def function_from(source: str) -> Callable[..., Any]:
     namespace: dict[str, Any] = {"torch": torch, "math": math}
     # Type annotations are not evaluated, so they may use any name.
-    exec(compile(source, "<checks>", "exec", flags=__future__.annotations.compiler_flag), namespace)
+    exec(compile(source, PROBE_FILE, "exec", flags=__future__.annotations.compiler_flag), namespace)
     return list(namespace.values())[-1]
 
 
@@ -46,11 +50,19 @@ def describe(error: BaseException) -> Outcome:
         for f in frames
         if f.line and ("ipykernel_" in f.filename or "ipython-input" in f.filename)
     ]
-    return {
+    outcome = {
         "error": type(error).__name__,
         "message": (describe_wrong_layers(error) or str(error))[:300],
         "line": own[-1] if own else "",
     }
+    passed = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    return outcome if any(map(is_students, passed)) else outcome | {"raised_by": "check"}
+
+
+def is_students(frame: FrameType) -> bool:
+    """Tell whether a frame runs the answer, and not the probe or a library that it calls."""
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return frame.f_code.co_filename != PROBE_FILE and package not in (*LIBRARIES, "numpy")
 
 
 @contextmanager
@@ -80,10 +92,23 @@ def seeded() -> Iterator[None]:
         numpy.random.set_state(numpy_state)
 
 
+def as_plain_values(outcome: Outcome) -> Outcome:
+    try:
+        return serialization.copy(outcome)
+    except Exception as error:
+        return describe(error)
+
+
 def run_probe(
-    request: Request, answer: Any, never_defined: Mapping[str, Cause] | None = None
+    request: Request,
+    answer: Any,
+    never_defined: Mapping[str, Cause] | None = None,
+    stop_after: Callable[[int, Outcome], bool] | None = None,
 ) -> Reply:
-    """Call an answer on each case of a request, and return what it gave or raised."""
+    """Call an answer on each case of a request, and return what it gave or raised.
+
+    `stop_after` gets each case's index and outcome, and can end the run there.
+    """
     probe = function_from(request["probe"]) if request["probe"] else call_with_values
     cases = serialization.copy(request["cases"])  # an answer may write into its arguments
     siblings: list[str] = []
@@ -97,17 +122,15 @@ def run_probe(
             error_causes.append(classify_error(error, never_defined or {}))
             return describe(error)
 
+    outcomes: list[Outcome] = []
     watched = watch(request["forbidden"], siblings)
     with seeded(), torch.enable_grad(), usual_defaults(), watched as called:
-        raw = [run_case(case) for case in cases]
-    outcomes = []
-    for outcome in raw:
-        try:
-            outcomes.append(serialization.copy(outcome))
-        except Exception as error:
-            outcomes.append(describe(error))
+        for index, case in enumerate(cases):
+            outcomes.append(run_case(case))
+            if stop_after and stop_after(index, as_plain_values(outcomes[-1])):
+                break
     return {
-        "outcomes": outcomes,
+        "outcomes": [as_plain_values(outcome) for outcome in outcomes],
         "forbidden": sorted(called),
         "siblings": siblings,
         "error_causes": list(filter(None, error_causes)),

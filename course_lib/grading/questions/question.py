@@ -1,7 +1,7 @@
 """How an instructor describes a question."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -37,6 +37,9 @@ class Question:
     and a case earns the share of the best threshold that it reaches. For a loss, let the shares
     rise as the thresholds fall, and give at least two.
     `max_steps` limits the optimizer steps in each case.
+
+    `accepted` is for `course audit`. It maps a piece of a changed line, or a kind of change, to the
+    reason why an answer with that change is still right.
     """
 
     name: str
@@ -53,6 +56,11 @@ class Question:
     bands: Mapping[float, float] | None = None
     max_steps: int | None = None
     concealed: bool = False  # the visible check tests only the answer's form
+    trains: bool = False  # its probe trains a model, which `bands` and `max_steps` also imply
+    accepted: Mapping[str, str] = field(default_factory=dict)
+
+    def is_training(self) -> bool:
+        return self.trains or bool(self.bands) or self.max_steps is not None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,1 @@
+"""`course audit`: mutation testing for homework. Begin with `auditing.py`."""

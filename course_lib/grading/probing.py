@@ -1,0 +1,75 @@
+"""What a question's probe may import to try a student's module.
+
+Hand-outs store their probes as source code, so these names must keep working.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from course_lib.grading.questions.layer_names import NO_BACKWARD
+
+
+def load_weights(module: nn.Module, state: Mapping[str, Tensor]) -> nn.Module:
+    """Load the judge's weights. The module may have buffers of its own, and second names."""
+    own = module.state_dict(keep_vars=True)
+    loaded = {id(own[name]): value for name, value in state.items() if name in own}
+    allowed = {
+        name: loaded.get(id(tensor), tensor)
+        for name, tensor in own.items()
+        if id(tensor) in loaded or not isinstance(tensor, nn.Parameter)
+    }
+    module.load_state_dict(allowed | dict(state))
+    return module
+
+
+def run_module(
+    module: nn.Module,
+    state: Mapping[str, Tensor],
+    inputs: Mapping[str, Any],
+    *,
+    backward: bool = False,
+) -> Any:
+    """Load the weights, and call the module on the inputs, in their order.
+
+    With `backward`, also report whether each parameter trains, and the gradient of each parameter
+    and of each input that holds floats.
+    """
+    load_weights(module, state)
+    if not backward:
+        return module(*inputs.values())
+    leaves = {
+        name: value.detach().requires_grad_()
+        for name, value in inputs.items()
+        if isinstance(value, Tensor) and value.is_floating_point()
+    }
+    # The module gets copies, because autograd does not let it write into a leaf.
+    result = module(*(leaves[n].clone() if n in leaves else v for n, v in inputs.items()))
+    own = module.state_dict(keep_vars=True)
+    parameters = {f"self.{name}": own[name] for name in state}
+    trains = {
+        f"whether `{name}` trains": isinstance(tensor, nn.Parameter) and tensor.requires_grad
+        for name, tensor in parameters.items()
+    }
+    return {"the result": result} | trains | gradients(result, parameters | leaves)
+
+
+def gradients(result: Any, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Differentiate a fixed weighted sum of a tensor, or of a tuple of them, by each of `tensors`.
+
+    A gradient that autograd does not compute counts as zero.
+    """
+    parts = result if isinstance(result, tuple | list) else [result]
+    # A plain sum would be constant after a softmax or a norm. Small weights keep rounding small.
+    loss = sum((part.flatten() * torch.arange(part.numel()).cos()).sum() / 10 for part in parts)
+    found = {name: torch.zeros_like(tensor) for name, tensor in tensors.items()}
+    wanted = {name: tensor for name, tensor in tensors.items() if tensor.requires_grad}
+    if wanted and isinstance(loss, Tensor) and loss.requires_grad:
+        try:
+            computed = torch.autograd.grad(loss, list(wanted.values()), materialize_grads=True)
+        except RuntimeError as error:
+            raise RuntimeError(NO_BACKWARD) from error
+        found |= dict(zip(wanted, computed, strict=True))
+    return {f"the gradient of `{name}`": gradient for name, gradient in found.items()}
