@@ -26,6 +26,7 @@ class Cause(StrEnum):
     FORBIDDEN = auto()
     SIBLING = auto()
     MEDDLING = auto()
+    HELD_OUT = auto()
     SEVERAL_ATTEMPTS = auto()
     ODD_FILE = auto()
     UNTOUCHED = auto()

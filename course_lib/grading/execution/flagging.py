@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import PurePosixPath
 from typing import Any
 
+from course_lib.grading.execution.held_out import signs_of_a_lookup
 from course_lib.grading.execution.running import Run
 from course_lib.grading.intake.code_answers import Program
 from course_lib.grading.intake.dependencies import Dependencies, Statement, uses
@@ -70,6 +71,8 @@ def flags_for(
         text = f"It calls `{name}`, a sibling of a forbidden function. Its points were kept."
         yield flag(text, Cause.SIBLING)
     needed = dependencies.needed_by(key.name, program.homes.get(key.name, ""))
+    for sign in signs_of_a_lookup(key, mark, needed):
+        yield flag(f"{sign} Read its code. Its points were kept.", Cause.HELD_OUT)
     if mark.status == "correct":
         if key.name in program.failed_at_home and dependencies.rebind(needed):
             text = "Its saved check failed, and it passes here with a name that is defined twice."

@@ -64,9 +64,9 @@ def one_import_each(statement: ast.stmt) -> list[ast.stmt]:
 def note_failure(names: list[str]) -> None:
     error = sys.exception()
     assert error is not None
-    never_defined.update(
-        dict.fromkeys(names, classify_error(error, never_defined) or Cause.FAILED_STATEMENT)
-    )
+    if not isinstance(error, NotImplementedError):  # a skipped question is no fault of the machine
+        cause = classify_error(error, never_defined) or Cause.FAILED_STATEMENT
+        never_defined.update(dict.fromkeys(names, cause))
     get_ipython().showtraceback(exception_only=True)
 
 

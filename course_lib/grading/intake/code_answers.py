@@ -22,9 +22,12 @@ from course_lib.grading.intake.source import (
 )
 from course_lib.grading.questions.markers import CODE_STUB
 from course_lib.grading.questions.metadata import is_long, nbgrader
+from course_lib.grading.questions.stubs import EMPTY_CELL_STUB
 from course_lib.grading.result import Cause, Flag
 
-STUB = re.compile(rf"{CODE_STUB[0]}\s+{CODE_STUB[1]}(\(\))?\s*$|= None  # YOUR ANSWER\s*$")
+STUB = re.compile(
+    rf"({CODE_STUB[0]}\s+{CODE_STUB[1]}(\(\))?|{EMPTY_CELL_STUB}|= None  # YOUR ANSWER)\s*$"
+)
 LECTURE = re.compile(r"^lecture = start\(", re.MULTILINE)
 
 

@@ -7,8 +7,9 @@ from nbformat.v4 import new_markdown_cell
 
 from course_lib.grading.intake.code_answers import STUB, is_marked
 from course_lib.grading.intake.source import statements_in
-from course_lib.grading.questions.markers import WRITTEN_STUB
+from course_lib.grading.questions.markers import CODE_STUB, WRITTEN_STUB
 from course_lib.grading.questions.metadata import nbgrader
+from course_lib.grading.questions.stubs import EMPTY_CELL_STUB
 
 
 def is_prose(cell: NotebookNode) -> bool:
@@ -43,7 +44,9 @@ def find_answer(
     """Return what `written_answer` does, and also the cells to show to a marker."""
     at = next(i for i, cell in enumerate(handout.cells) if is_marked(cell, name))
     given = {cell.source.strip() for cell in handout.cells} - {WRITTEN_STUB}
-    stubs = (WRITTEN_STUB, handout.cells[at].source.strip())
+    blank = handout.cells[at].source.strip()
+    # Up to version 0.1.0, the stub of a whole cell raised an error.
+    stubs = (WRITTEN_STUB, blank, blank.replace(EMPTY_CELL_STUB, "\n".join(CODE_STUB)))
     cells, prompt = notebook.cells, handout.cells[at - 1]
     own = [i for i, cell in enumerate(cells) if is_marked(cell, name)]
     prompts = [i for i, c in enumerate(cells) if c.source.strip().startswith(prompt.source.strip())]

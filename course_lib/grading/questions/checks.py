@@ -14,12 +14,13 @@ from course_lib.grading.result import Mark
 from course_lib.notebooks.notices import Notice
 
 FORMAT = 2
+# These decide only the flags, and the functions that the reference calls would be a hint.
+FOR_THE_GRADER = ("allowed_siblings", "too_good", "off_limits")
 
 
 def pack(keys: Sequence[Key]) -> str:
     """Encode the keys to the visible cases as one line of text, for a hand-out."""
-    # `allowed_siblings` is left out, because the functions that the reference calls are a hint.
-    fields = [{k: v for k, v in vars(key).items() if k != "allowed_siblings"} for key in keys]
+    fields = [{k: v for k, v in vars(key).items() if k not in FOR_THE_GRADER} for key in keys]
     content = zlib.compress(serialization.encode(fields), 9)
     return f"{FORMAT}:{base64.b64encode(content).decode()}"
 

@@ -12,11 +12,12 @@ from nbformat import NotebookNode
 from course_lib.errors import CourseError
 from course_lib.grading.questions.config import HomeworkConfig, working_in
 from course_lib.grading.questions.key import Key, make_key
-from course_lib.grading.questions.markers import CODE_STUB, split_cell, without_markers
+from course_lib.grading.questions.markers import CODE_STUB, without_markers
 from course_lib.grading.questions.metadata import LONG, LONG_COMMENT, is_by_hand, is_long, nbgrader
 from course_lib.grading.questions.outline import Item, Outline
 from course_lib.grading.questions.question import Question
 from course_lib.grading.questions.question_text import print_points, statement_of
+from course_lib.grading.questions.stubs import blank_source
 
 FORMAT = 1  # of a master, in its metadata under "course"
 
@@ -62,7 +63,7 @@ class Homework:
         for cell in cells:
             name = nbgrader(cell).get("grade_id")
             needs_comment = is_long(cell)
-            cell.source = without_markers(cell.source) if solved else split_cell(cell)[0]
+            cell.source = without_markers(cell.source) if solved else blank_source(cell)
             if name in by_value:  # a stub that raises would stop Run All
                 cell.source = cell.source.replace(
                     "\n".join(CODE_STUB), f"{name} = None  # YOUR ANSWER"

@@ -39,6 +39,8 @@ class Key:
     bands: list[list[float]] = field(default_factory=list)  # threshold and share, the best last
     max_steps: int | None = None
     form_only: bool = False
+    too_good: float | None = None
+    off_limits: list[str] = field(default_factory=list)
 
     def request(self) -> Request:
         """Return all that the student's process is told."""
@@ -139,6 +141,8 @@ def make_key(question: Question, secret: str | None = None) -> Key:
         mistakes=[],
         bands=[list(band) for band in sorted((question.bands or {}).items(), key=lambda b: b[1])],
         max_steps=question.max_steps,
+        too_good=question.too_good,
+        off_limits=list(question.off_limits),
         form_only=question.concealed and secret is None,
     )
 

@@ -36,7 +36,8 @@ class Question:
     With `bands`, such as `{0.6: 0.5, 0.8: 1}`, the verdict returns a measure such as an accuracy,
     and a case earns the share of the best threshold that it reaches. For a loss, let the shares
     rise as the thresholds fall, and give at least two.
-    `max_steps` limits the optimizer steps in each case.
+    `max_steps` limits the optimizer steps in each case. A measure better than `too_good` is flagged
+    for a person: by default, one that is more than half-way from the reference's to a perfect one.
 
     `accepted` is for `course audit`. It maps a piece of a changed line, or a kind of change, to the
     reason why an answer with that change is still right.
@@ -55,6 +56,8 @@ class Question:
     seconds: int = 30  # for all its cases together
     bands: Mapping[float, float] | None = None
     max_steps: int | None = None
+    too_good: float | None = None
+    off_limits: Sequence[str] = ()  # readers and files of held-out data: using one is flagged
     concealed: bool = False  # the visible check tests only the answer's form
     trains: bool = False  # its probe trains a model, which `bands` and `max_steps` also imply
     accepted: Mapping[str, str] = field(default_factory=dict)

@@ -15,37 +15,58 @@ from course_lib.grading.execution.scoring import mark_notebook
 from course_lib.grading.questions.config import working_in
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.judge import judge
-from course_lib.grading.questions.key import Key
+from course_lib.grading.questions.key import Key, make_key
 from course_lib.grading.questions.markers import split_cell
 from course_lib.grading.questions.metadata import is_by_hand, nbgrader
 from course_lib.grading.questions.probe import run_probe
 from course_lib.grading.questions.question import Question
 from course_lib.grading.release.handout import make_handout
+from course_lib.grading.release.validation_cache import inputs_of, remember, remembered_keys
 from course_lib.grading.result import Mark
+from course_lib.progress import progress_bar
 
 TELLING_LINE = 20  # characters; shorter lines, such as `return output`, give nothing away
 
 
 def validated_keys(homework: Homework) -> list[Key]:
-    """Check a master, and return the keys to its visible cases. Raises for the first fault."""
+    """Check a master, and return the keys to its visible cases. Raises for the first fault.
+
+    A master that has passed is not checked again until its inputs change.
+    """
     resources = fetch(homework.config, homework.folder)
+    inputs = inputs_of(homework, resources)
+    if (remembered := remembered_keys(homework, inputs)) is not None:
+        return remembered
     with Sandbox(limits_of(homework), resources=resources) as sandbox, working_in(homework.folder):
-        visible, hidden = homework.keys(hidden=False), homework.keys(hidden=True)
-        if fault := next(faults(homework, visible, hidden, sandbox), None):
+        visible: list[Key] = []
+        if fault := next(faults(homework, visible, sandbox), None):
             raise CourseError(f"{homework.name} cannot be handed out: {fault}")
+    remember(homework, inputs, visible)
     return visible
 
 
-def faults(
+def faults(homework: Homework, visible: list[Key], sandbox: Sandbox) -> Iterator[str]:
+    """Yield each reason why a master cannot be handed out, and add its keys to `visible`."""
+    yield from layout_faults(homework)
+    hidden = []
+    with progress_bar(f"Validating {homework.name}", total=len(homework.questions) + 1) as bar:
+        for question in homework.questions:
+            bar.set_postfix_str(question.name)
+            visible.append(make_key(question))
+            hidden.append(make_key(question, homework.secret()))
+            for key in (visible[-1], hidden[-1]):
+                yield from question_faults(question, key)
+            bar.update()
+        bar.set_postfix_str("the whole notebook")
+        yield from notebook_faults(homework, visible, hidden, sandbox)
+
+
+def notebook_faults(
     homework: Homework, visible: list[Key], hidden: list[Key], sandbox: Sandbox
 ) -> Iterator[str]:
-    """Yield each reason why a master cannot be handed out."""
-    yield from layout_faults(homework)
+    """Yield the faults of the blank hand-out, and of the solved one in a real kernel."""
     blank = make_handout(homework, visible)
     yield from leaks(homework, blank, visible)
-    for question, *keys in zip(homework.questions, visible, hidden, strict=True):
-        for key in keys:
-            yield from question_faults(question, key)
     solved = mark_notebook(make_handout(homework, visible, solved=True), hidden, sandbox)
     for note in solved.notes:
         extra_files = [path.name for path in homework.folder.iterdir() if f"'{path.name}" in note]
