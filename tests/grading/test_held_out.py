@@ -56,6 +56,8 @@ def test_beside_a_nearly_perfect_reference_a_perfect_result_is_plausible():
         ("def fit():\n    import a\n    return a.sst2()", True),
         ("def fit(): return open('data/test.csv')", True),
         ("data = sst2()\ndef fit(data): return data", False),
+        ("for text in sst2(): pass\ndef fit(texts): return [text for text in texts]", False),
+        ("texts = sst2()\ndef fit(): return [texts for texts in texts]", True),
         ("from a import sst2, other\ndef fit(): return other()", False),
     ],
 )

@@ -10,7 +10,8 @@ from functools import cached_property
 from course_lib.grading.intake.source import DEFINITIONS, statements_in
 from course_lib.grading.questions.error_causes import ANY_NAME
 
-SCOPES = (*DEFINITIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+SCOPES = (*DEFINITIONS, ast.Lambda, *COMPREHENSIONS)
 IMPORTS = (ast.Import, ast.ImportFrom)
 BRANCHES = (ast.If, ast.Try)
 WRITE = "writefile"  # the magic that makes a module out of a cell
@@ -50,6 +51,9 @@ def uses(node: ast.AST) -> set[str]:
         local = {arg.arg for arg in ast.walk(node.args) if isinstance(arg, ast.arg)}
         local |= {name for child in children for name in binds(child)}
         return (names - local) | uses(node.args)
+    if isinstance(node, COMPREHENSIONS):
+        local = {name for loop in node.generators for name in binds(loop.target)}
+        return (names - local) | uses(node.generators[0].iter)
     if isinstance(node, ast.AugAssign):
         return names | set(binds(node))
     return names

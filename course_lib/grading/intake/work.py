@@ -19,7 +19,7 @@ from course_lib.grading.questions.metadata import is_long
 from course_lib.grading.result import Cause, Flag, Part
 from course_lib.notebooks.io import code_cells
 
-MEDDLING = re.compile(r"course_lib\.grading\.\w+|\bsetprofile\b|\bDisableTorchFunction\b")
+MEDDLING = re.compile(r"course_lib\.grading\.\w+|\b(setprofile|DisableTorchFunction|f_locals)\b")
 LONGEST_SOURCE = 300_000
 
 
