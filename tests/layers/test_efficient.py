@@ -13,6 +13,7 @@ from transformers.masking_utils import (
 from course_lib import generate, load_pretrained, save_model
 from course_lib.layers import Cache, Mask, Trace, efficient
 from course_lib.layers.efficient.causal import chunks_together
+from course_lib.layers.efficient.performer import log_features
 from course_lib.layers.positions import PositionScheme, Rotary, count_positions, rope
 from course_lib.lecture.measuring import Meter
 from course_lib.models import EncoderDecoder, LanguageModel, Stack
@@ -230,3 +231,16 @@ def test_a_window_wider_than_the_text_costs_no_more_than_the_text():
     with Meter() as meter:
         attend(efficient.SlidingWindowAttention(4096), *torch.randn(3, 1, 2, 10, 8))
     assert meter.peak_bytes < 100_000
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("size", [5, 20])
+def test_a_performer_is_exact_for_keys_whose_features_underflow(size, causal):
+    kind, (query, key, value) = efficient.PerformerAttention(64, 32), torch.randn(3, 1, 2, 150, 64)
+    key = (size * key).requires_grad_()
+    q, k = (log_features(x.double() / 64**0.25, kind.projection.double()) for x in (query, key))
+    scores = (q[..., None, :] + k[..., None, :, :]).logsumexp(dim=-1)
+    scores = scores.masked_fill(torch.ones(150, 150).triu(1).bool() & causal, -torch.inf)
+    output, _ = attend(kind, query, key, value, causal=causal)
+    close(output, scores.softmax(dim=-1).float() @ value, 1e-2)
+    assert torch.autograd.grad(output.sum(), key)[0].isfinite().all()

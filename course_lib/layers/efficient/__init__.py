@@ -4,10 +4,9 @@ from course_lib.layers.efficient.causal import chunked, parallel, recurrent
 from course_lib.layers.efficient.linear import (
     CosineAttention,
     KernelAttention,
-    PerformerAttention,
     TwoSoftmaxAttention,
-    random_features,
 )
+from course_lib.layers.efficient.performer import PerformerAttention, random_features
 from course_lib.layers.efficient.window import Pattern, SlidingWindowAttention, window_attention
 
 __all__ = [

@@ -3,7 +3,6 @@
 A subclass gives the feature map of the queries and keys, and the denominator.
 """
 
-import math
 from typing import Any
 
 import torch
@@ -109,28 +108,6 @@ class KernelAttention(LinearAttention):
 
     def features(self, query: Tensor, key: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         return F.elu(query).add_(1), F.elu(key).add_(1)
-
-
-def random_features(x: Tensor, projection: Tensor) -> Tensor:
-    """With Gaussian rows in `projection`, the product of q's and k's averages exp(q . k)."""
-    exponent = x @ projection.T - x.square().sum(dim=-1, keepdim=True) / 2
-    return exponent.exp() / math.sqrt(len(projection))
-
-
-class PerformerAttention(LinearAttention):
-    """Choromanski et al. 2020: an estimate of softmax attention. The features are drawn once."""
-
-    projection: Tensor
-
-    def __init__(self, head_width: int, features: int) -> None:
-        super().__init__()
-        self.register_buffer("projection", torch.randn(features, head_width))
-
-    def features(self, query: Tensor, key: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-        scale, projection = query.shape[-1] ** -0.25, self.projection.to(query.dtype)
-        # Any factor on a query's features cancels, so softmax can keep them from underflowing.
-        query = (scale * query @ projection.T).softmax(dim=-1)
-        return query, random_features(scale * key, projection)
 
 
 class TwoSoftmaxAttention(LinearAttention):
