@@ -23,8 +23,13 @@ FILES = [
     "chat_template.jinja",
     "vocab.*",
     "merges.txt",
+    "added_tokens.json",
+    "tokenizer.model",
+    "s*piece*.model",
+    "adapter_config.json",
 ]
-TOKENIZERS = ("tokenizer.json", "vocab.txt", "preprocessor_config.json")  # the last for images
+# One of these is a tokenizer. The last does that job for images.
+TOKENIZERS = ("tokenizer.*", "vocab.*", "s*piece*.model", "preprocessor_config.json")
 CONNECT_SECONDS = 4
 REMEDIES = {  # by the HTTP status of the hub's answer
     401: "check its name. For a private or gated model, set HF_TOKEN.",
@@ -41,6 +46,10 @@ def mirror_path(folder: Path, name: str) -> Path:
 def has_model(folder: Path) -> bool:
     """False after an interrupted download, which is then taken up again."""
     return (folder / "config.json").is_file() and all(f.is_file() for f in weight_files(folder))
+
+
+def has_tokenizer(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in TOKENIZERS)
 
 
 def find_local(name: str) -> Path | None:
@@ -72,10 +81,12 @@ def locate(
     if not isinstance(name_or_folder, str) or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
         raise CourseError(f"'{name}' is neither a folder nor a hub name such as owner/model.")
     folder = find_local(name)
-    if folder and (not tokenizer or any((folder / file).exists() for file in TOKENIZERS)):
+    if folder and (not tokenizer or has_tokenizer(folder)):
         return folder
     if check_config is not None:
-        check_config(download(name, ["config.json"]))
+        folder = download(name, ["config.json"])
+        has_config = (folder / "config.json").exists()
+        check_config(folder if has_config else download(name, ["adapter_config.json"]))
     return download(name)
 
 
@@ -89,13 +100,20 @@ def quiet_transformers() -> Any:
 
 def load_tokenizer(name_or_folder: str | os.PathLike[str]) -> Any:
     folder = locate(name_or_folder, tokenizer=True)
-    if not any((folder / file).exists() for file in TOKENIZERS):
+    if not has_tokenizer(folder):
         raise CourseError(f"{name_or_folder} has no tokenizer: save one beside the model.")
     transformers, options = quiet_transformers(), {}
     settings = read_json(folder / "config.json") if (folder / "config.json").exists() else {}
     if family := settings.get("origin", {}).get("model_type"):  # in a folder of the course's own
         options["config"] = transformers.AutoConfig.for_model(family)
-    return transformers.AutoTokenizer.from_pretrained(folder, **options)
+    try:
+        return transformers.AutoTokenizer.from_pretrained(folder, **options)
+    except Exception as error:  # from transformers, tokenizers or a package that they lack
+        reason = str(error).strip().partition("\n")[0]
+        raise CourseError(
+            f"The tokenizer of {name_or_folder} cannot be read ({reason}): save it again with"
+            " transformers, which writes a tokenizer.json."
+        ) from error
 
 
 def download(name: str, files: Sequence[str] = FILES) -> Path:

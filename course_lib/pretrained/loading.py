@@ -1,5 +1,6 @@
 """From a hub name or a folder to one of our modules, by the family that its config names."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,9 @@ import torch
 from torch import nn
 
 from course_lib.errors import CourseError
+from course_lib.models import EncoderDecoder, LanguageModel
 from course_lib.pretrained import bert, chronos, distilbert, gpt2, llama, roberta, saved, t5, vit
+from course_lib.pretrained.generation_config import read_generation_settings
 from course_lib.pretrained.hub import locate
 from course_lib.pretrained.origin import read_origin, remember
 from course_lib.pretrained.reading import Settings, Weights, read_json
@@ -27,6 +30,15 @@ FAMILIES = {
     "xlm-roberta": roberta,
     saved.MODEL_TYPE: saved,
 }
+# Other names that transformers accepts for a setting, and that then replace it.
+SIZES = ("hidden_size", "num_attention_heads", "num_hidden_layers")
+ALIASES = {
+    "gpt2": dict(zip(SIZES, ("n_embd", "n_head", "n_layer"), strict=True))
+    | {"max_position_embeddings": "n_positions"},
+    "t5": dict(zip(SIZES, ("d_model", "num_heads", "num_layers"), strict=True))
+    | {"head_dim": "d_kv"},
+    "distilbert": dict(zip(SIZES, ("dim", "n_heads", "n_layers"), strict=True)),
+}
 
 
 @contextmanager
@@ -37,8 +49,25 @@ def blaming_the_config(folder: Path) -> Iterator[None]:
         raise CourseError(f"{folder / 'config.json'} describes no valid model: {error}") from error
 
 
+def check_masks(settings: Settings) -> None:
+    """transformers reads these in the code that all of its models share, for masks and caches."""
+    if settings["model_type"] in ("t5", "chronos"):  # no value suits both of its stacks
+        names = ("is_causal", "sliding_window", "attention_chunk_size")
+        if found := [name for name in names if settings.get(name) is not None]:
+            raise CourseError(f"This T5 sets {found[0]}: load it with transformers.")
+    settings.expect(sliding_window=None, attention_chunk_size=None, num_kv_shared_layers=None)
+    settings.expect(is_causal=settings["model_type"] in ("gpt2", "llama"))
+    settings.expect(layer_types=["full_attention"] * len(settings.get("layer_types") or []))
+
+
 def supported_settings(folder: Path) -> Settings:
     """Refuses a model that we do not build. It reads no weights, so it can precede a download."""
+    if (folder / "adapter_config.json").exists():
+        base = read_json(folder / "adapter_config.json").get("base_model_name_or_path")
+        raise CourseError(
+            f"{folder} holds a PEFT adapter for {base or 'another model'}: load it with peft, call"
+            " merge_and_unload() and save_pretrained(FOLDER), and give that new folder."
+        )
     settings = Settings(read_json(folder / "config.json"))
     if "chronos_config" in settings:  # it calls itself a T5
         settings["model_type"] = "chronos"
@@ -49,7 +78,11 @@ def supported_settings(folder: Path) -> Settings:
             " transformers."
         )
     settings.expect(quantization_config=None, auto_map=None, pruned_heads=None)
+    settings.update(
+        {ours: settings[k] for k, ours in ALIASES.get(family, {}).items() if k in settings}
+    )
     with blaming_the_config(folder):
+        check_masks(settings)
         FAMILIES[family].read_config(settings)
     return settings
 
@@ -62,11 +95,9 @@ def load_pretrained(name_or_folder: str | os.PathLike[str], *, heads: bool = Fal
     """
     folder = locate(name_or_folder, check_config=supported_settings)
     settings = supported_settings(folder)
-    if (folder / "generation_config.json").exists():
-        generation = read_json(folder / "generation_config.json")
-        settings.update(
-            {name: value for name, value in generation.items() if name.endswith("token_id")}
-        )
+    has_own_file = (folder / "generation_config.json").exists()
+    generation = read_json(folder / "generation_config.json") if has_own_file else dict(settings)
+    settings.update({name: x for name, x in generation.items() if name.endswith("token_id")})
     weights = Weights(folder)
     family = FAMILIES[settings["model_type"]]
     build = getattr(family, "build_with_heads", family.build) if heads else family.build
@@ -75,5 +106,13 @@ def load_pretrained(name_or_folder: str | os.PathLike[str], *, heads: bool = Fal
         model = build(settings, weights)
     weights.load_into(model)
     published = settings.get("origin", {}) if family is saved else settings
-    remember(model, read_origin(folder, published))
+    origin = read_origin(folder, published)
+    remember(model, origin)
+    if isinstance(model, LanguageModel | EncoderDecoder):
+        found = vars(model)["generation_settings"] = read_generation_settings(
+            generation, has_own_file
+        )
+        if not has_own_file and (kept := found.applied | found.strategy | found.not_built):
+            ids = {name: x for name, x in generation.items() if name.endswith("token_id")}
+            origin.files["generation_config.json"] = json.dumps(ids | kept).encode()  # for saving
     return model.eval()

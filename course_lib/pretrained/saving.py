@@ -1,5 +1,7 @@
 """`save_model`, in either format."""
 
+import copy
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,8 +11,9 @@ from typing import Any
 from torch import nn
 
 from course_lib.errors import CourseError
+from course_lib.models import EncoderDecoder, LanguageModel
 from course_lib.pretrained import exporting, saved
-from course_lib.pretrained.origin import origin_of, read_files
+from course_lib.pretrained.origin import Origin, origin_of, read_files
 
 
 def save_model(
@@ -31,6 +34,8 @@ def save_model(
         raise CourseError(f"There is no format {format!r}: choose 'course' or 'transformers'.")
     model = getattr(model, "_orig_mod", model)  # inside torch.compile's wrapper
     origin = origin_of(model, tokenizer, labels)
+    if tokenizer is not None and isinstance(model, LanguageModel | EncoderDecoder):
+        model, origin = with_special_tokens(model, origin, tokenizer)
     if format == "transformers":
         exporting.families_for(model)  # its reason is the more useful one
         saved.checked_description(model)
@@ -38,3 +43,22 @@ def save_model(
     else:
         has_its_own = tokenizer is None and read_files(Path(folder))
         saved.write(model, Path(folder), replace(origin, files={}) if has_its_own else origin)
+
+
+def with_special_tokens(model: Any, origin: Origin, tokenizer: Any) -> tuple[nn.Module, Origin]:
+    """Give a shallow copy of the model, and its files, the special tokens of a new tokenizer."""
+    ids = {
+        f"{k}_token_id": getattr(tokenizer, f"{k}_token_id", None) for k in ("bos", "eos", "pad")
+    }
+    ids = {name: x for name, x in ids.items() if x is not None and x < model.config.vocab_size}
+    if ids.get("eos_token_id") in model.config.end_tokens:  # a chat model may have more of them
+        del ids["eos_token_id"]
+    model, config = copy.copy(model), model.config
+    ends = (ids["eos_token_id"],) if "eos_token_id" in ids else config.end_tokens
+    model.config = replace(
+        config, end_tokens=ends, pad_token=ids.get("pad_token_id", config.pad_token)
+    )
+    files = dict(origin.files)
+    if stored := files.get("generation_config.json"):
+        files["generation_config.json"] = json.dumps(json.loads(stored) | ids, indent=2).encode()
+    return model, Origin(origin.settings | ids, files)

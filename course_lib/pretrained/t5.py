@@ -33,6 +33,7 @@ def read_config(settings: Settings) -> Config:
     tied = settings.get("tie_word_embeddings", True)
     feed_forward = settings.get("feed_forward_proj", "relu")
     activation = "gelu_new" if feed_forward == "gated-gelu" else feed_forward.removeprefix("gated-")
+    settings.expect(is_gated_act=feed_forward.startswith("gated-"))
     return Config(
         vocab_size=settings["vocab_size"],
         width=settings["d_model"],

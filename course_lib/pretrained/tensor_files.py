@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 from pathlib import Path
 
 import torch
@@ -35,6 +36,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     with safe_open(path, "pt") as file:
         metadata = dict(file.metadata() or {})
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    if sys.platform == "win32":  # they map the file, and Windows cannot replace a mapped file
+        tensors = {name: tensor.clone() for name, tensor in tensors.items()}
     if CHECKSUM in metadata and metadata.pop(CHECKSUM) != checksum(tensors, metadata):
         raise SafetensorError("it is damaged: its checksum does not match")
     return tensors, metadata

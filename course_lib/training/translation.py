@@ -106,6 +106,7 @@ def translate(
                 padding=padding_mask(chosen),
                 beams=beams,
                 length_penalty=length_penalty,
+                set_finished_aside=False,
             )
             for row, text in zip(rows, tokenizer.decode_batch(generated.tolist()), strict=True):
                 translations[row] = text

@@ -17,7 +17,8 @@ from course_lib.models.generation.prompts import (
     check_vocabulary,
 )
 from course_lib.models.generation.sampling import next_token_probabilities, sample
-from course_lib.models.generation.search import beam_search, decode_stepwise
+from course_lib.models.generation.search import beam_search, decode_stepwise, plain_beam_search
+from course_lib.models.generation.settings import Adjust, adjustment, unchanged, warn_of_unused
 from course_lib.models.generation.state import DecodingState
 from course_lib.models.overrides import Override, overridden
 
@@ -38,6 +39,8 @@ def generate(
     length_penalty: float = 1.0,
     end_tokens: Sequence[int] | None = None,
     use_cache: bool = True,
+    checkpoint_settings: bool = True,
+    set_finished_aside: bool = True,
 ) -> Tensor:
     """The prompts followed by their continuations, (batch, length).
 
@@ -45,6 +48,8 @@ def generate(
     Prompts of unequal length come as lists, which are padded on the left, or with `padding`.
     A row stops at one of `end_tokens` (by default the model's own) and is then padded.
     For an encoder-decoder, `ids` is the source, and the prompt is the start token.
+    A checkpoint's repetition penalty and the like apply, unless `checkpoint_settings` is False.
+    With `set_finished_aside=False`, beam search takes the plain form of lecture 08.
     """
     model = check_model(model)
     if max_new_tokens < 0 or (beams is not None and beams < 1):
@@ -62,6 +67,18 @@ def generate(
     can_end = any(token < model.config.vocab_size for token in ends)
     check_length(model, ids.shape[1], max_new_tokens, can_end)
     stops = torch.tensor(ends, dtype=torch.long, device=device)
+
+    adjust: Adjust = unchanged
+    if checkpoint_settings and (settings := getattr(model, "generation_settings", None)):
+        given = {"temperature": temperature, "top_k": top_k, "top_p": top_p}
+        warn_of_unused(settings, given, beams, length_penalty)
+        if settings.applied:
+            rows = prompts = [
+                row if padding is None else row[padding[i]] for i, row in enumerate(ids)
+            ]
+            if isinstance(model, EncoderDecoder):
+                prompts = [ids.new_tensor([model.start_token])] * len(ids)
+            adjust = adjustment(settings, rows, prompts, max_new_tokens, ends)
 
     def choose(logits: Tensor) -> Tensor:
         if not sampling:
@@ -85,10 +102,11 @@ def generate(
                 else DecodingState(model, ids, padding, use_cache)
             )
             if beams is None:
-                generated = decode_stepwise(state, choose, max_new_tokens, stops, pad_token)
+                generated = decode_stepwise(state, adjust, choose, max_new_tokens, stops, pad_token)
             else:
-                generated = beam_search(
-                    state, beams, length_penalty, max_new_tokens, stops, pad_token
+                search = beam_search if set_finished_aside else plain_beam_search
+                generated = search(
+                    state, adjust, beams, length_penalty, max_new_tokens, stops, pad_token
                 )
     finally:
         model.train(was_training)
