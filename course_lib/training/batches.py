@@ -25,8 +25,10 @@ def padding_mask(sequences: Sequence[Sequence[int]]) -> Tensor:
 
 
 def padding_of(batch: Batch, index: int = 0) -> Tensor:
-    """The padding mask of `batch[index]`. In a plain tuple, PAD is taken to mark the padding."""
-    return batch.masks[index] if isinstance(batch, PaddedBatch) else batch[index] != PAD
+    """The padding mask of `batch[index]`. A plain tuple has no masks, and so no padding."""
+    if isinstance(batch, PaddedBatch):
+        return batch.masks[index]
+    return torch.ones_like(batch[index], dtype=torch.bool)
 
 
 def shuffled_rows(

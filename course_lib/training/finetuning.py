@@ -11,13 +11,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from course_lib.datasets.vocabulary import PAD
 from course_lib.layers import Trace
 from course_lib.models import Bert, mean_pool
 from course_lib.models.lora import adapters_of, merge_lora
 from course_lib.pretrained.origin import origin_of, remember
 from course_lib.progress import progress
-from course_lib.training.batches import IGNORE, Batch, pad, padding_mask, shuffled_rows
+from course_lib.training.batches import IGNORE, Batch, pad, padding_mask, padding_of, shuffled_rows
 from course_lib.training.engine.batches import PaddedBatch, device_of, move
 from course_lib.training.engine.checkpoints import History
 from course_lib.training.engine.loop import train
@@ -69,19 +68,12 @@ def batches(examples: Sequence[Example], batch_size: int, seed: int) -> Iterator
         targets = [torch.tensor(example.target) for example in chosen]
         stacked = pad_sequence(targets, True, IGNORE) if targets[0].ndim else torch.stack(targets)
         inputs = inputs_of(chosen)
-        yield PaddedBatch((*inputs, stacked), {0: real_tokens(inputs)})
-
-
-def real_tokens(batch: Batch) -> Tensor:
-    """The padding mask. A plain tuple has none, so the zeros that end a row count as padding."""
-    if isinstance(batch, PaddedBatch):
-        return batch.masks[0]
-    return (batch[0] != PAD).flip(1).cumsum(dim=1).flip(1) > 0
+        yield PaddedBatch((*inputs, stacked), {0: padding_of(inputs)})
 
 
 def forward(model: nn.Module, batch: Batch, **options: Any) -> Any:
     """The model's output for a batch that begins with token ids and segment ids."""
-    return model(batch[0], segments=batch[1], padding=real_tokens(batch), **options)
+    return model(batch[0], segments=batch[1], padding=padding_of(batch), **options)
 
 
 def class_loss(model: nn.Module, batch: Batch) -> Tensor:
@@ -150,6 +142,6 @@ def layer_features(bert: Bert, examples: Sequence[Example], batch_size: int = 16
     def pooled(model: nn.Module, batch: Batch) -> Tensor:
         trace = Trace(keep_weights=False)
         forward(model, batch, trace=trace)
-        return torch.stack([mean_pool(x, real_tokens(batch)) for x in trace.hidden_states], dim=1)
+        return torch.stack([mean_pool(x, padding_of(batch)) for x in trace.hidden_states], dim=1)
 
     return torch.stack(map_batches(bert, examples, pooled, batch_size))

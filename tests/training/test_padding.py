@@ -40,9 +40,11 @@ def test_predictions_and_features():
     close(finetuning.layer_features(post_norm, EXAMPLES)[:, -1], means)
 
 
-def test_a_plain_tuple_keeps_its_first_token():
+def test_a_plain_tuple_has_no_padding():
     bert, ids = randomise(models.Bert(tiny())), torch.tensor([[0, 5, 2, 0, 0]])
-    close(finetuning.forward(bert, (ids, 0 * ids))[:, :3], bert(ids[:, :3]))
+    close(finetuning.forward(bert, (ids, 0 * ids)), bert(ids))
+    model, labels = randomise(models.TextClassifier(tiny(), 2)), torch.tensor([1])
+    close(classification.loss(model, (ids, labels)), F.cross_entropy(model(ids), labels))
 
 
 @pytest.mark.parametrize("accumulate", [1, 2])
