@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -54,12 +55,24 @@ def export(out: Path, url: str | None = None, *, pdf: bool = True) -> list[str]:
         for place, path in downloads.items():
             write_notebook(stages.with_address(read_notebook(path), url, place), built / place)
         (built / ".nojekyll").touch()  # or GitHub Pages hides the folders that begin with _
-        for ours in ("homework", "notebooks", "slides"):  # what is withdrawn must not stay
-            shutil.rmtree(out / ours, ignore_errors=True)
+        remove_earlier_pages(out)
         shutil.copytree(built, out, dirs_exist_ok=True)
     if pdf and not browser:
         notes.append("There are no PDFs: install Chrome, or name it in COURSE_BROWSER.")
     return notes
+
+
+def remove_earlier_pages(out: Path) -> None:
+    """Delete each exported notebook with its page and deck, so that nothing withdrawn stays."""
+    for download in list(out.glob("notebooks/**/*.ipynb")):
+        page = out / download.relative_to(out / "notebooks").with_suffix(".html")
+        if page.is_file():  # a notebook without a page is the user's own
+            decks = [out / "slides" / f"{page.stem}.{kind}" for kind in ("html", "pdf")]
+            for path in (download, page, *(decks if page.parent == out else [])):
+                path.unlink(missing_ok=True)
+    for folder in ("homework", "notebooks/homework"):
+        with suppress(OSError):
+            (out / folder).rmdir()  # if it is empty
 
 
 def unlink_the_missing(notebook: NotebookNode, published: set[str]) -> None:

@@ -65,7 +65,11 @@ def test_withdrawn_homework_leaves_the_site_and_its_links(site, course, tmp_path
     again = shutil.copytree(site, tmp_path / "site")
     monkeypatch.setattr("course_lib.export.course_root", lambda: tmp_path)
     monkeypatch.setattr("course_lib.export.all_lectures", lambda: all_lectures()[:1])
+    own = [again / name for name in ("slides/mine.pdf", "slides/a.html", "notebooks/a.ipynb")]
+    for path in own:
+        path.touch()
     assert course("export", "--out", again)[0] == 0
+    assert all(path.exists() for path in own) and not any(again.glob(f"**/{LECTURES[1]}.html"))
     assert not (again / "homework").exists()
     assert not (again / "notebooks" / "homework").exists()
     text = (again / "00_start_here.html").read_text(encoding="utf-8")
