@@ -9,13 +9,14 @@ import psutil
 import pytest
 import torch
 
-from course_lib import devices
+from course_lib import devices, load_pretrained, save_model
 from course_lib.errors import CourseError
 from course_lib.files import course_root
 from course_lib.grading.release.stages import colab_address, with_address
 from course_lib.grading.store.times import FOREVER, readings_of
 from course_lib.layers.masks import Mask
 from course_lib.layers.multi_head import fused_attention
+from course_lib.models import Config, LanguageModel
 from course_lib.notebooks.execution import interpreter_of
 from course_lib.notebooks.io import code_cells, read_notebook
 from course_lib.training.engine.distributed import process_group
@@ -109,3 +110,26 @@ def test_the_first_cell_installs_the_course_in_colab_and_nowhere_else(name):
 def test_the_report_on_a_device_has_its_precision_and_each_lecture(course):
     status, report, _ = course("check-gpu", "--device", "cpu", "00")
     assert status == 0 and "error of a gradient" in report and "00_start_here passed" in report
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the process's memory maps")
+def test_on_windows_a_loaded_model_does_not_map_its_file(tmp_path, monkeypatch):
+    save_model(LanguageModel(Config(vocab_size=10)), tmp_path)
+    monkeypatch.setattr("course_lib.pretrained.tensor_files.sys", SimpleNamespace(platform="win32"))
+    model = load_pretrained(tmp_path)
+    assert not [part for part in psutil.Process().memory_maps() if str(tmp_path) in part.path]
+    save_model(model, tmp_path)
+
+
+@pytest.mark.parametrize(("has_nccl", "backend"), [(True, "nccl"), (False, "gloo")])
+def test_gpus_talk_through_gloo_where_there_is_no_nccl(has_nccl, backend, monkeypatch):
+    for name, value in {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "LOCAL_RANK": "1"}.items():
+        monkeypatch.setenv(name, value)
+    chosen = []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: has_nccl)
+    monkeypatch.setattr(torch.distributed, "init_process_group", chosen.append)
+    monkeypatch.setattr(torch.distributed, "destroy_process_group", lambda: None)
+    with process_group(torch.device("cuda")):
+        assert chosen == [backend]
