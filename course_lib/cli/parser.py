@@ -82,17 +82,27 @@ def add_skipping(command: argparse.ArgumentParser, text: str) -> None:
 
 def add_series_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--time-column", metavar="NAME", help="or its number, from 1")
-    command.add_argument("--columns", metavar="A,B", help="those to forecast (default: all)")
+    command.add_argument(
+        "--columns", metavar="A,B", help="the columns or series to forecast (default: all)"
+    )
+    command.add_argument("--header-line", type=int, metavar="N", help="0 if there is no header")
+    command.add_argument(
+        "--order",
+        choices=["oldest-first", "newest-first"],
+        help="take the rows as consecutive steps, without reading their times",
+    )
     command.add_argument("--decimal", choices=["point", "comma"])
     command.add_argument("--dates", choices=["day-first", "month-first"])
     command.add_argument(
-        "--gaps", choices=["interpolate", "ignore"], help="for missing times and values"
+        "--gaps",
+        choices=["interpolate", "ignore"],
+        help="interpolate repeats the value before a gap; ignore skips missing times",
     )
     command.add_argument(
         "--duplicates", choices=["first", "last", "mean"], help="for rows with the same time"
     )
     command.add_argument(
-        "--series-column", metavar="A,B", help="in long format, what names a series"
+        "--series-column", metavar="A,B", help="what names a series, if a row does"
     )
     command.add_argument("--timezone", metavar="ZONE", help="of local times, such as Europe/Berlin")
     command.add_argument(
@@ -162,6 +172,12 @@ def add_training(train: argparse.ArgumentParser) -> None:
         choices=["mean", "cls"],
         help="mean is better with few labels, and only cls can be saved for transformers (default:"
         " cls for sst2 and for pairs)",
+    )
+    classify.add_argument(
+        "--max-length",
+        type=positive,
+        metavar="TOKENS",
+        help="texts are truncated to it (default: 128)",
     )
     add_skipping(classify, "leave out the rows that lack a text or a label")
 

@@ -1,18 +1,13 @@
 """`course predict`: a model that `course train` saved, on a new file."""
 
-import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from course_lib.cli.output_tables import OUTPUTS, write_table
 from course_lib.datasets.own.unlabelled import read_new_texts
 from course_lib.errors import CourseError
-from course_lib.files import check_writable, write_atomically
-from course_lib.spreadsheets import as_csv, as_workbook
+from course_lib.files import check_writable
 from course_lib.training.recipes import continuing, labelling
-
-Cell = str | float | None
-OUTPUTS = (".csv", ".tsv", ".jsonl", ".xlsx")
 
 
 def predict(folder: Path, data: Path, out: Path, **options: Any) -> list[str]:
@@ -39,7 +34,7 @@ def predict(folder: Path, data: Path, out: Path, **options: Any) -> list[str]:
     else:
         own, forecast = continuing.forecast_file(folder, data, **given)
         (header, rows), notes = continuing.as_rows(own, forecast), own.summary()
-    write_table(out, header, rows)
+    notes += write_table(out, header, rows)
     return [*notes, f"wrote {len(rows)} rows to {out}"]
 
 
@@ -49,7 +44,7 @@ def labels_for(
     text_column: str | None = None,
     second_text_column: str | None = None,
     encoding: str | None = None,
-) -> tuple[list[str], list[list[Cell]], list[str]]:
+) -> tuple[list[str], list[list[Any]], list[str]]:
     about = labelling.read_classes(folder)
     if second_text_column and not about["pairs"]:
         raise CourseError(f"{folder} reads single texts: leave out --second-text-column.")
@@ -57,34 +52,22 @@ def labels_for(
     table, columns = read_new_texts(data, asked, about["columns"], encoding)
     texts = {row.line: [" ".join(row.cells[i].split()) for i in columns] for row in table.rows}
     given = {line: (t[0], t[1]) if len(t) > 1 else t[0] for line, t in texts.items() if all(t)}
-    found = dict(zip(given, labelling.probabilities(folder, list(given.values())), strict=True))
+    notes = table.encoding_notes + table.notes
+    shares = labelling.probabilities(folder, list(given.values()), notes)
+    found = dict(zip(given, shares, strict=True))
 
     added = ["predicted_label", *(f"probability_{name}" for name in about["classes"])]
     while set(added) & set(table.header):
         added = [f"new_{name}" for name in added]
-    rows: list[list[Cell]] = []
+    rows = []
     for row in table.rows:
-        results: list[Cell] = [None] * len(added)
+        results: list[Any] = [None] * len(added)
         if (p := found.get(row.line)) is not None:
             results = [about["classes"][int(p.argmax())], *(round(x, 6) for x in p.tolist())]
-        rows.append([*row.cells, *results])
-    notes = table.encoding_notes + table.notes
+        cells = table.originals[row.line]
+        rows.append([*cells, *[""] * (len(table.header) - len(cells)), *results])
     if empty := [line for line in texts if line not in given]:
         notes.append(
             f"Rows without a text got no label: {len(empty)}, the first at line {empty[0]}."
         )
     return [*table.header, *added], rows, notes
-
-
-def write_table(out: Path, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
-    suffix = out.suffix.lower()
-    if suffix == ".jsonl":
-        names = [n if n and header.count(n) == 1 else f"{n}_{i}" for i, n in enumerate(header, 1)]
-        records = (dict(zip(names, row, strict=True)) for row in rows)
-        write_atomically(out, "".join(json.dumps(r, ensure_ascii=False) + "\n" for r in records))
-    elif suffix == ".xlsx":
-        write_atomically(out, as_workbook([header, *rows]))
-    else:
-        cells = [["" if cell is None else str(cell) for cell in row] for row in (header, *rows)]
-        text = as_csv(cells, "\t" if suffix == ".tsv" else ",")
-        write_atomically(out, text if text.isascii() else "\ufeff" + text)  # Excel needs the mark

@@ -30,7 +30,20 @@ MODEL_FILES = (
 
 
 def first_free(parent: Path, stem: str) -> Path:
-    return next(path for n in count(1) if not (path := parent / f"{stem}-{n}").exists())
+    return next(
+        path
+        for n in count(1)
+        if not (path := parent / f"{stem}-{n}").exists() and not path.is_symlink()
+    )
+
+
+def make_first_free(parent: Path, stem: str) -> Path:
+    """Make a new numbered folder. Of two processes that try the same one, only one gets it."""
+    parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with suppress(FileExistsError):
+            (path := first_free(parent, stem)).mkdir()
+            return path
 
 
 def earlier_settings(folder: Path) -> dict[str, Any] | None:
@@ -71,8 +84,7 @@ def move_aside(folder: Path, names: list[str]) -> list[str]:
     paths = sorted({path for pattern in patterns for path in folder.glob(pattern)})
     if not paths:
         return []
-    aside = first_free(folder, "replaced")
-    aside.mkdir()
+    aside = make_first_free(folder, "replaced")
     for path in paths:
         path.rename(aside / path.name)
     return [f"The earlier {', '.join(path.name for path in paths)} moved to {aside}."]

@@ -2,11 +2,17 @@
 
 import hashlib
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from course_lib.cli.run_folder import earlier_recipe, earlier_settings, first_free, save_results
+from course_lib.cli.run_folder import (
+    earlier_recipe,
+    earlier_settings,
+    make_first_free,
+    save_results,
+)
 from course_lib.devices import choose_device
 from course_lib.encodings import read_users_file
 from course_lib.files import check_writable
@@ -41,8 +47,11 @@ def train_task(
         run = TrainingRun(folder / "checkpoints", save_seconds, steps, accumulate, settings, kept)
         try:
             trained = recipe.run(data, profile, own_device, seed, training_run=run, **options)
-        except KeyboardInterrupt:
-            if (folder / "checkpoints").exists():
+        except BaseException as error:
+            if out is None:
+                with suppress(OSError):
+                    folder.rmdir()  # only if the run left nothing in it
+            if isinstance(error, KeyboardInterrupt) and (folder / "checkpoints").exists():
                 print(f"To go on, run the same command with --out {folder}", file=sys.stderr)
             raise
         distributed.on_rank_zero(lambda: save_results(folder, trained, about))
@@ -52,14 +61,19 @@ def train_task(
 def identify(data: str | None) -> str | None:
     """A file by its content, so that a run resumes after a move, and not after an edit."""
     is_file = data is not None and Path(data).is_file()
-    return hashlib.sha256(read_users_file(Path(str(data)))).hexdigest() if is_file else data
+    if not is_file:
+        return data
+    content = read_users_file(Path(str(data)))
+    if len(content) > 5e6:  # progress bars appear only in a terminal
+        print(f"reading {data} ({len(content) / 1e6:.0f} MB)", file=sys.stderr, flush=True)
+    return hashlib.sha256(content).hexdigest()
 
 
 def open_folder(
     out: Path | None, settings: dict[str, Any]
 ) -> tuple[Path, dict[str, Any], dict[str, Any]]:
     """Return the folder, the run's settings, and the recipe that an unfinished run began with."""
-    folder = out or first_free(Path("runs"), settings["task"])
+    folder = out or make_first_free(Path("runs"), settings["task"])
     check_writable(folder)
     if (earlier := earlier_settings(folder / "checkpoints")) is None:
         return folder, settings, {}

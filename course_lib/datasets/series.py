@@ -20,6 +20,7 @@ class Series:
     ends: tuple[int, int]  # where training ends, and where validation does; the rest is the test
     period: int = 1  # of its season, in steps
     stand_in: bool = False
+    filled: Tensor | None = None  # True where a value was missing, and another stands in its place
 
     def __repr__(self) -> str:
         return f"Series({self.name!r})"
@@ -29,7 +30,20 @@ class Series:
         train = self.values[:, : self.ends[0]]
         constant = (train == train[:, :1]).all(dim=1, keepdim=True)
         std = train.std(dim=1, keepdim=True, correction=0)
-        return train.mean(dim=1, keepdim=True), std.masked_fill(constant, 1.0)
+        mean, std = train.mean(dim=1, keepdim=True), std.masked_fill(constant, 1.0)
+        return mean, torch.where(self.begins_late() & (mean != 0), mean.abs(), std)
+
+    def begins_late(self) -> Tensor:
+        """(channels, 1): True for a channel without a measured value in the training part."""
+        if self.filled is None:
+            return torch.zeros(len(self.values), 1, dtype=torch.bool)
+        return self.filled[:, : self.ends[0]].all(dim=1, keepdim=True)
+
+    def targets(self) -> Tensor:
+        """The standardised values that forecasts are scored on, with NaN for all the others."""
+        if self.filled is None:
+            return self.standardised()
+        return self.standardised().masked_fill(self.filled | self.begins_late(), torch.nan)
 
     def standardised(self) -> Tensor:
         mean, std = self.scale()

@@ -11,15 +11,20 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import date, time, timedelta
 from pathlib import Path
 from typing import Any
 
-from course_lib.encodings import LARGEST_MB, decode_file, read_users_file
+from course_lib.datasets.workbooks import check_cell_count, read_sheets
+from course_lib.encodings import decode_file, read_users_file
 from course_lib.errors import CourseError
+from course_lib.progress import progress_bar
 
 SEPARATORS = "\t;|,"  # of two that fit equally well, the comma is likelier to be part of a cell
 SPREADSHEET_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 LONGEST_CELL = 2**30
+EXCEL_ERRORS = ("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A")
+ABSENT = object()  # not even null
 SAMPLE = 200_000  # the characters from which the separator is chosen
 
 
@@ -45,14 +50,20 @@ class Table:
     header: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # whatever was skipped
     encoding_notes: list[str] = field(default_factory=list)
+    unit: str = "line"  # what `Row.line` counts: in a transposed table, the file's columns
+    # If `read_table` was asked for them: each line's values as the file has them, of any type.
+    originals: dict[int, list[Any]] = field(default_factory=dict)
 
     def fault(self, row: Row, problem: str) -> CourseError:
-        return CourseError(f"{self.name}, line {row.line}: {problem}")
+        return CourseError(f"{self.name}, {self.unit} {row.line}: {problem}")
 
     def column(self, *names: str) -> int | None:
         """The column with the first of these names that the header has."""
         plain = [plain_name(cell) for cell in self.header]
-        for name in map(plain_name, names):
+        for written in names:
+            name = plain_name(written)
+            if name and plain.count(name) > 1 and self.header.count(written) == 1:
+                return self.header.index(written)
             if name and plain.count(name) > 1:
                 raise CourseError(f"{self.name} has two columns named '{name}': rename one.")
             if name and name in plain:
@@ -75,6 +86,17 @@ class Table:
         if len(rows) <= header:
             raise CourseError(f"{self.name} has no rows of data: check that it is the right file.")
         width = len(rows[0].cells) if header else usual_width(rows)
+        check_cell_count(self.name, width * len(rows))
+        if header and len(rows) > 3 and all(any(row.cells[width:]) for row in rows[1:4]):
+            lacking = usual_width(rows[1:]) - width
+            if lacking > 0:
+                short = "one name" if lacking == 1 else f"{lacking} names"
+                raise self.fault(
+                    rows[0],
+                    f"the header is {short} short of the {width + lacking} cells in the rows below."
+                    f" Give every column a name, or put quotes around the cells that contain"
+                    f" {self.separator!r}.",
+                )
         for row in rows:
             if any(row.cells[width:]):
                 raise self.fault(
@@ -101,7 +123,7 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     if raw.startswith(SPREADSHEET_MARKS):
         raise CourseError(f"{path.name} is a workbook or an archive: save the sheet as CSV.")
     text, notes = decode_file(raw, path.name, encoding)
-    return re.sub(r"\r+\n|\r", "\n", unicodedata.normalize("NFC", text)).rstrip("\x1a"), notes
+    return re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a"), notes
 
 
 def read_table(
@@ -110,37 +132,44 @@ def read_table(
     encoding: str | None = None,
     *,
     workbook: bool = False,  # whether an Excel file is accepted
+    originals: bool = False,  # whether to keep `Table.originals`
 ) -> Table:
+    """Read a file's rows as text. Cells are stripped, and their letters are composed (NFC)."""
     if workbook and path.suffix.lower() in (".xlsx", ".xlsm"):
-        return from_workbook(path)
-    text, encoding_notes = read_text(path, encoding)
-    is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text)
-    table = from_json(path.name, text) if is_json else from_separated(path.name, text, separators)
+        table = from_workbook(path)
+    else:
+        text, encoding_notes = read_text(path, encoding)
+        if re.match(r'\s*(\[\s*)?\{\s*["}]', text):
+            table = from_json(path.name, text, merge_keys=not originals)
+        else:
+            table = from_separated(path.name, text, separators, originals)
+        table = replace(table, encoding_notes=encoding_notes)
     if not table.rows:
         raise CourseError(f"{path.name} is empty: check that it is the right file.")
-    return replace(table, encoding_notes=encoding_notes)
+    return table if originals else replace(table, originals={})
+
+
+def from_values(name: str, values: dict[int, list[Any]], notes: list[str]) -> Table:
+    rows = (Row(line, list(map(as_cell, row))) for line, row in values.items())
+    return Table(name, [row for row in rows if row.filled()], notes=notes, originals=values)
 
 
 def from_workbook(path: Path) -> Table:
-    import pandas
-
-    file = io.BytesIO(read_users_file(path, LARGEST_MB // 10))  # it is compressed, and slow to read
-    try:
-        sheets = pandas.read_excel(file, None, header=None, dtype=str, na_filter=False)
-    except Exception as error:  # from zipfile, openpyxl or an XML parser
-        raise CourseError(
-            f"Cannot read {path.name} as a workbook ({error}): save it again."
-        ) from error
-    name = max(sheets, key=lambda name: sheets[name].size)
-    lines = enumerate(sheets[name].to_numpy().tolist(), start=1)
-    rows = [Row(n, [as_cell(c).removesuffix(" 00:00:00") for c in cells]) for n, cells in lines]
-    if not (rows := [row for row in rows if row.filled()]):
-        raise CourseError(f"{path.name} is empty: check that it is the right file.")
+    sheets = read_sheets(path) or {"": {}}
+    name = max(sheets, key=lambda name: sum(map(len, sheets[name].values())))
+    columns = sorted({column for row in sheets[name].values() for column in row})
+    check_cell_count(path.name, len(columns) * len(sheets[name]))
+    values = {line: list(map(row.get, columns)) for line, row in sheets[name].items()}
     note = f"Of the sheets {', '.join(sheets)}, the largest was read: {name}."
-    return Table(path.name, rows, "\t", notes=[note] * (len(sheets) > 1))
+    table = from_values(path.name, values, [note] * (len(sheets) > 1))
+    for row in table.rows:
+        row.cells[:] = ["" if cell in EXCEL_ERRORS else cell for cell in row.cells]
+    return replace(table, rows=[row for row in table.rows if row.filled()])
 
 
-def from_json(name: str, text: str) -> Table:
+def from_json(name: str, text: str, merge_keys: bool) -> Table:
+    """Read records. Line 0 has their keys, and `ABSENT` stands where a record lacks one."""
+
     def load(source: str, line: int) -> Any:
         try:
             return json.loads(source)
@@ -155,27 +184,37 @@ def from_json(name: str, text: str) -> Table:
     else:
         lines = enumerate(text.split("\n"), start=1)
         records = [(number, load(line, number)) for number, line in lines if line.strip()]
-    names: dict[str, str] = {}
     for number, record in records:
         if not isinstance(record, dict):
             raise CourseError(f"{name}, line {number}: expected an object with named fields.")
-        for key in record:
-            names.setdefault(plain_name(key), key)
-    rows = [Row(0, list(names.values()))]
+    # "Label" in one record and "label" in the next are one column, unless a record has both.
+    shapes = dict.fromkeys(tuple(record) for _, record in records)
+    merge_keys &= all(len(set(map(plain_name, keys))) == len(keys) for keys in shapes)
+    column_of = {key: plain_name(key) if merge_keys else key for keys in shapes for key in keys}
+    names: dict[str, str] = {}
+    for key, column in column_of.items():
+        names.setdefault(column, key)
+    check_cell_count(name, len(names) * len(records))
+    values: dict[int, list[Any]] = {0: list(names.values())}
     for number, record in records:
-        cells = {plain_name(key): as_cell(value) for key, value in record.items()}
-        rows.append(Row(number, [cells.get(key, "") for key in names]))
-    return Table(name, [row for row in rows if row.filled()])
+        by_column = {column_of[key]: value for key, value in record.items()}
+        values[number] = [by_column.get(column, ABSENT) for column in names]
+    return from_values(name, values, [])
 
 
 def as_cell(value: Any) -> str:
-    text = "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    if value is None or value is ABSENT:
+        return ""
+    if isinstance(value, date | time | timedelta):
+        return str(value).removesuffix(" 00:00:00")
+    text = value if isinstance(value, str) else json.dumps(value)
     return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
 
 
-def from_separated(name: str, text: str, separators: str) -> Table:
+def from_separated(name: str, text: str, separators: str, originals: bool = False) -> Table:
     if declared := re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE):  # Excel's own convention
         separators, text = declared[1], text[declared.end() - 1 :]
+    as_written, text = text, unicodedata.normalize("NFC", text)
     if len(text) > SAMPLE and len(separators) > 1:
         rows_by = {s: split(text[:SAMPLE], s, quotes=True)[0] for s in separators}
         wide = [s for s, rows in rows_by.items() if rows and usual_width(rows) > 1]
@@ -208,23 +247,33 @@ def from_separated(name: str, text: str, separators: str) -> Table:
     notes = (
         [f"Empty rows were skipped: {len(empty)}, the first at line {empty[0]}."] if empty else []
     )
-    return Table(name, filled, separator, notes=notes)
+    if not originals:
+        return Table(name, filled, separator, notes=notes)
+    quotes = separator != "\t" or split(text, separator, quotes=True)[0] == rows
+    written = {row.line: row.cells for row in split(as_written, separator, quotes, strip=False)[0]}
+    values = {}
+    for row in rows:  # in `a, "b"` the space belongs to the separator, and the readings differ
+        cells = written.get(row.line, [])
+        values[row.line] = cells if list(map(as_cell, cells)) == row.cells else row.cells
+    return Table(name, filled, separator, originals=values)
 
 
-def split(text: str, separator: str, *, quotes: bool) -> tuple[list[Row], int | None]:
+def split(
+    text: str, separator: str, quotes: bool, strip: bool = True
+) -> tuple[list[Row], int | None]:
     """The rows as far as they can be read, and the line of the first that cannot."""
     csv.field_size_limit(LONGEST_CELL)
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=separator,
         quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-        skipinitialspace=True,
+        skipinitialspace=strip,
         strict=True,
     )
     rows, line = [], 1
     try:
-        for cells in reader:
-            rows.append(Row(line, [cell.strip() for cell in cells]))
+        for cells in progress_bar("reading", iterable=reader, unit=" rows"):
+            rows.append(Row(line, [cell.strip() for cell in cells] if strip else cells))
             line = reader.line_num + 1
     except csv.Error:
         return rows, line

@@ -1,6 +1,6 @@
 """Backtesting: forecasts from many past origins, with 80% prediction intervals (lecture 14)."""
 
-import math
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -36,8 +36,10 @@ def error_margin(model: Any, data: Series, parts: tuple[str, ...]) -> Tensor:
         cut = forecasting.windows(data, part, model.look_back, model.horizon)
         for past, future in cut[:: 1 + len(cut) // 300].chunks():
             errors.append((forecasting.predict(model, past) - future).abs())
-    ranked = torch.cat(errors).sort(dim=0).values
-    return ranked[min(len(ranked), math.ceil(COVERAGE * (len(ranked) + 1))) - 1]
+    ranked = torch.cat(errors).sort(dim=0).values  # NaN, for a filled value, comes last
+    counts = (~ranked.isnan()).sum(dim=0, keepdim=True)
+    rank = (COVERAGE * (counts + 1).double()).ceil().long().minimum(counts)
+    return ranked.gather(0, (rank - 1).clamp(min=0))[0]
 
 
 @torch.no_grad()
@@ -54,16 +56,37 @@ def with_interval(model: Any, past: Tensor, margin: Tensor | None) -> Tensor:
     return ends.unflatten(1, past.shape[:2])
 
 
+def past_of(model: Any, data: Series, starts: list[int]) -> Tensor:
+    look_back = min(model.look_back, max(starts))
+    return stretches(data.standardised(), [start - look_back for start in starts], look_back)
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """One model's forecasts from several origins, on the standardised scale."""
+
+    errors: Tensor  # (origins, channels, horizon); NaN where the true value was not measured
+    covered: Tensor  # 1 where the true value is inside the interval; NaN without one of the two
+
+    def scores(self, rows: slice | Tensor = slice(None)) -> dict[str, float]:
+        return {
+            "mse": self.errors[rows].square().nanmean().item(),
+            "mae": self.errors[rows].abs().nanmean().item(),
+            "coverage": self.covered[rows].nanmean().item(),
+        }
+
+
+def forecast_from(model: Any, data: Series, starts: list[int], margin: Tensor | None) -> Backtest:
+    point, low, high = with_interval(model, past_of(model, data, starts), margin)
+    truth = stretches(data.targets(), starts, model.horizon)
+    covered = ((low <= truth) & (truth <= high)).float()
+    # A model that returns NaN is wrong, and must not pass for a value that was not measured.
+    errors = point.nan_to_num(torch.inf) - truth
+    return Backtest(errors, covered.masked_fill((truth + low).isnan(), torch.nan))
+
+
 def backtest(model: Any, data: Series, part: str, starts: list[int]) -> dict[str, float]:
     """On the standardised scale. An interval from past errors uses those in validation."""
-    values, look_back = data.standardised(), min(model.look_back, max(starts))
-    past = stretches(values, [start - look_back for start in starts], look_back)
     needs_margin = part == "test" and not hasattr(model, "quantiles")
     margin = error_margin(model, data, ("validation",)) if needs_margin else None
-    point, low, high = with_interval(model, past, margin)
-    truth = stretches(values, starts, model.horizon)
-    return {
-        "mse": (point - truth).square().mean().item(),
-        "mae": (point - truth).abs().mean().item(),
-        "coverage": ((low <= truth) & (truth <= high)).float().mean().item(),
-    }
+    return forecast_from(model, data, starts, margin).scores()

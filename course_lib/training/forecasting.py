@@ -35,9 +35,12 @@ class Windows:
 
 
 def windows(series: Series, part: str, look_back: int, horizon: int) -> Windows:
-    """Every window whose future lies in the part. Its past may reach into the part before."""
+    """Every window whose future lies in the part. Its past may reach into the part before.
+
+    In "validation" and "test", a future value that was filled in is NaN. "all" is for a last fit.
+    """
     edges = (look_back, *series.ends, series.values.shape[1])
-    begin, end = edges[PARTS.index(part)], edges[PARTS.index(part) + 1]
+    begin, end = edges[::3] if part == "all" else edges[PARTS.index(part) :][:2]
     if end - begin < horizon or begin < look_back:
         raise ValueError(
             f"The {part} part of {series.name} is too short for a look-back of {look_back} and a "
@@ -45,7 +48,10 @@ def windows(series: Series, part: str, look_back: int, horizon: int) -> Windows:
         )
     stretch = series.standardised()[:, begin - look_back : end]
     both = stretch.unfold(1, look_back + horizon, 1).transpose(0, 1)
-    return Windows(both[..., :look_back], both[..., look_back:])
+    if series.filled is None or part in ("train", "all"):
+        return Windows(both[..., :look_back], both[..., look_back:])
+    scored = series.targets()[:, begin:end].unfold(1, horizon, 1).transpose(0, 1)
+    return Windows(both[..., :look_back], scored)
 
 
 def batches(data: Windows, batch_size: int, seed: int) -> Iterator[Batch]:
@@ -64,13 +70,15 @@ def predict(model: nn.Module, past: Tensor) -> Tensor:
 
 
 def evaluate(model: nn.Module, data: Windows) -> dict[str, float]:
-    """Means over every window, channel and step, on the standardised scale."""
-    squared = absolute = 0.0
+    """Means over every window, channel and measured step, on the standardised scale."""
+    squared = absolute = count = 0.0
     for past, future in data.chunks():
-        error = (predict(model, past) - future).double()
+        error = (predict(model, past) - future)[~future.isnan()].double()
+        count += len(error)
         squared += error.square().sum().item()
         absolute += error.abs().sum().item()
-    return {"mse": squared / data.future.numel(), "mae": absolute / data.future.numel()}
+    count = count or torch.nan
+    return {"mse": squared / count, "mae": absolute / count}
 
 
 @torch.no_grad()

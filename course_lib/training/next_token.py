@@ -1,10 +1,6 @@
 """Predicting the next token of one long text: batches, loss and metrics, all in nats."""
 
-import math
-from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
-from statistics import fmean
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +23,7 @@ def batches(ids: Tensor, length: int, batch_size: int, seed: int) -> Iterator[Ba
         if step % -(-count // batch_size) == 0:
             offset = int(torch.randint(length, (), generator=generator))
         windows = ids[offset + length * torch.tensor(rows)[:, None] + torch.arange(length + 1)]
-        yield windows[:, :-1], windows[:, 1:]
+        yield windows[:, :-1].long(), windows[:, 1:].long()
 
 
 def loss(model: nn.Module, batch: Batch) -> Tensor:
@@ -38,7 +34,7 @@ def loss(model: nn.Module, batch: Batch) -> Tensor:
 @torch.no_grad()
 def token_losses(model: nn.Module, ids: Tensor, length: int, batch_tokens: int = 4096) -> Tensor:
     """The loss on each token but the first, reading the text in separate windows of `length`."""
-    inputs, targets = ids[:-1], ids[1:]
+    inputs, targets = ids[:-1].long(), ids[1:].long()
     whole = len(inputs) // length * length
     rows = max(1, batch_tokens // length)
     windows = [x[:whole].view(-1, length).split(rows) for x in (inputs, targets)]
@@ -58,9 +54,13 @@ def evaluate(model: nn.Module, ids: Tensor, length: int) -> dict[str, float]:
 
 def bigram_loss(train_ids: Tensor, held_out_ids: Tensor, vocab_size: int) -> float:
     """The loss of a table that counts which token follows which, with one added to each count."""
-    pairs = Counter(pairwise(train_ids.tolist()))
-    firsts = Counter(train_ids[:-1].tolist())
-    return -fmean(
-        math.log((pairs[a, b] + 1) / (firsts[a] + vocab_size))
-        for a, b in pairwise(held_out_ids.tolist())
-    )
+    train_ids, held_out_ids = train_ids.cpu(), held_out_ids.cpu().long()
+    firsts = held_out_ids[:-1]
+    wanted, places = (firsts * vocab_size + held_out_ids[1:]).unique(return_inverse=True)
+    pairs, totals = torch.ones(len(wanted)).double(), torch.full([vocab_size], vocab_size).double()
+    for a, b in zip(train_ids[:-1].split(2**20), train_ids[1:].split(2**20), strict=True):
+        found = a.long() * vocab_size + b
+        at = torch.searchsorted(wanted, found).clamp(max=len(wanted) - 1)
+        pairs += at[wanted[at] == found].bincount(minlength=len(wanted))
+        totals += a.bincount(minlength=vocab_size)
+    return -(pairs[places] / totals[firsts]).log().mean().item()

@@ -7,9 +7,12 @@ import torch
 
 from course_lib import load_pretrained
 from course_lib.errors import Unavailable
+from course_lib.files import course_root
 from course_lib.lecture.checkpoints import TINY_BERT, random_stand_in
 from course_lib.pretrained.hub import load_tokenizer
 from course_lib.training.recipes import forecast
+
+TABLES = course_root() / "tests" / "datasets" / "tables"
 
 
 def read(path):
@@ -90,3 +93,43 @@ def test_a_forecaster_continues_newer_data(course, tmp_path, monkeypatch):
 def test_a_folder_without_a_model_is_named(course, tmp_path):
     status, _, error = course("predict", tmp_path, "--data", "a.csv", "--out", tmp_path / "b.csv")
     assert status == 2 and "no finished classifier or forecaster" in error
+
+
+def test_every_row_and_column_comes_back_as_it_was(classifier, course, tmp_path):
+    folder = classifier([{"text": f"a list of {n}", "label": "ab"[n % 2]} for n in range(40)])
+
+    def predict(name, content, out, *flags):
+        path = TABLES / name
+        if content is not None:
+            (path := tmp_path / name).write_text(content, encoding="utf-8")
+        status, *said = course("predict", folder, "--data", path, "--out", tmp_path / out, *flags)
+        return status, "".join(said)
+
+    records = [
+        json.loads((TABLES / "pred_keys.jsonl").read_bytes()),
+        {"text": " cafe\u0301 ", "tags": [1, {"a": None}], "price": None, "ok": True},
+        {},
+    ]
+    predict("in.jsonl", "\n".join(map(json.dumps, records)), "out.jsonl")
+    found = [json.loads(line) for line in (tmp_path / "out.jsonl").read_bytes().splitlines()]
+    assert [dict(list(record.items())[:-3]) for record in found] == records
+
+    status, said = predict("pred_kind.csv", None, "out.csv")
+    assert status == 2 and "--text-column" in said
+    predict("pred_kind.csv", None, "out.csv", "--text-column", "tweet")
+    assert read(tmp_path / "out.csv").iloc[:, :3].equals(read(TABLES / "pred_kind.csv"))
+
+    predict("in.csv", 'id,text,,note\n007, two  spaces ,,\n,,,\n8,"a, b",,x\n', "out.csv")
+    assert read(tmp_path / "out.csv").iloc[:, :4].equals(read(tmp_path / "in.csv"))
+
+    lines = ["good", "", "review", "bad, very"]
+    predict("in.txt", "\n".join(lines) + "\n", "out.csv")
+    assert read(tmp_path / "out.csv").column_1.tolist() == lines
+
+    typed = pandas.DataFrame({"day": pandas.date_range("2024", periods=2), "n": [1, 2.5]})
+    typed.assign(text=["a", "b"]).to_excel(tmp_path / "in.xlsx", index=False)
+    course("predict", folder, "--data", tmp_path / "in.xlsx", "--out", tmp_path / "out.xlsx")
+    assert pandas.read_excel(tmp_path / "out.xlsx")[["day", "n"]].to_dict() == typed.to_dict()
+
+    said = predict("in.csv", "text\n" + "word " * 8000 + "\nshort", "out.xlsx")[1]
+    assert "cut to Excel's limit of 32,767 characters: 1" in said and "(50%) were truncated" in said

@@ -68,13 +68,13 @@ def with_row(line, row):
 @pytest.mark.parametrize(
     ("rows", "message", "options", "fourth"),
     [
-        (with_row(5, []), "line 5: .* --gaps interpolate", {"gaps": "interpolate"}, 1003.25),
+        (with_row(5, []), "line 5: .* --gaps interpolate", {"gaps": "interpolate"}, 1002.25),
         (with_row(5, []), "line 5: .* --gaps ignore", {"gaps": "ignore"}, 1004.25),
         (
             with_row(5, ["2024-01-09 12:00,NA,1"]),
             "line 5: a value is missing",
             {"gaps": "interpolate"},
-            1003.25,
+            1002.25,
         ),
         (
             with_row(5, ["2024-01-09 12:00,2,1", "2024-01-09 12:00,4,1"]),

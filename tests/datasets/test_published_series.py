@@ -76,7 +76,7 @@ def test_a_mark_for_a_missing_value_is_a_gap(mark, options, tmp_path):
     with pytest.raises(CourseError, match="--gaps"):
         read(tmp_path, lines, **options)
     own = read(tmp_path, lines, gaps="interpolate", **options)
-    assert own.series.values[0, 5] == (VALUES[4] + VALUES[6]) / 2
+    assert own.series.values[0, 5] == VALUES[4] and own.series.filled.nonzero().tolist() == [[0, 5]]
 
 
 def test_missing_values_at_the_start_are_skipped_on_request(tmp_path):

@@ -7,10 +7,13 @@ from re import Match
 
 import pandas
 
-from course_lib.datasets.tables import Table
+from course_lib.datasets.calendars import is_even
+from course_lib.datasets.tables import Table, plain_name
 from course_lib.errors import CourseError
 
 MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+YEAR = r"(?:1[5-9]|20)\d\d"
+COMPACT_DATE = rf"{YEAR}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?"
 DAY_AND_MONTH = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d\d)(?!\d)"
 SHORT_YEAR = (  # as in 01/12/74, 1-Dec-74, Dec-74 and Dec 1, 74
     rf"^(\d\d?[./ -] ?(?:\d\d?|{MONTH})[./ -] ?|{MONTH}[ '-]+|{MONTH} \d\d?, )"
@@ -60,12 +63,48 @@ def parse(cells: pandas.Series, day_first: bool) -> pandas.DatetimeIndex:
     return pandas.DatetimeIndex(times.mask(too_late, times - pandas.DateOffset(years=100)))
 
 
-def read_dates(
+def read_times(
     table: Table,
-    cells: pandas.Series,
+    cells: pandas.DataFrame,
+    timing: dict[str, int],
     order: str | None,
     zone: str | None,
-    is_even: Callable[[pandas.Index], bool],
+) -> pandas.Index:
+    """Read the columns that `timing` names by their roles, as dates or as whole numbers."""
+    part = {role: cells[at].str.replace(r"\.0$", "", regex=True) for role, at in timing.items()}
+    if "time" in part:
+        text, name = part["time"], plain_name(table.header[timing["time"]])
+        if text.str.fullmatch(r"[2-5]\d{4}(\.\d+)?").all() and name not in ("step", "index"):
+            table.notes.append("The times were read as Excel's serial dates.")
+            days = pandas.to_datetime(text.astype(float), unit="D", origin="1899-12-30")
+            text = days.dt.round("s").astype(str)
+        elif text.str.fullmatch(r"-?\d{1,18}").all() and not text.str.fullmatch(COMPACT_DATE).all():
+            return pandas.Index(text.astype("int64"))
+        elif text.str.fullmatch(rf"{YEAR}(\.\d+)?").all():  # years with fractions, as in R
+            months = (12 * text.astype(float) + 0.1).astype(int)
+            text = (months // 12).astype(str) + "-" + (months % 12 + 1).astype(str)
+    elif "month" in part:
+        text = (
+            part["year"]
+            + "-"
+            + part["month"].str.replace(r"^M(?=\d)", "", regex=True)
+            + "-"
+            + part.get("day", "1")
+        )
+    elif "week" in part:
+        text = part["year"] + "-w" + part["week"].str.zfill(2)
+    else:
+        text = part["year"] + "q" + part["quarter"].str[-1]
+    if "clock" in part:
+        text = text + " " + part["clock"].str.replace(r"^(\d\d)\.(\d\d)\.", r"\1:\2:", regex=True)
+    times = read_dates(table, text, order, zone)
+    for unit in {"hour", "minute"} & set(part):
+        times += pandas.to_timedelta(pandas.to_numeric(part[unit], "coerce").fillna(0).array, unit)
+    return times
+
+
+def read_dates(
+    table: Table, cells: pandas.Series, order: str | None, zone: str | None
 ) -> pandas.DatetimeIndex:
     """Day first or month first: whichever reads every cell and, if both do, spaces them evenly."""
     codes, distinct = pandas.factorize(cells.astype(object).str.casefold())
@@ -85,7 +124,8 @@ def read_dates(
     if readings[0].hasnans:
         raise fault(
             readings[0].isna(),
-            "is not a date like the others. Correct it, or see --time-column and --dates.",
+            "is not a date like the others. Correct or delete it, or see --time-column, --dates and"
+            " --header-line. For no dates, say --order oldest-first or --order newest-first.",
         )
     if len(readings) > 1 and not (readings[1].hasnans or readings[0].equals(readings[1])):
         even = [times for times in readings if is_even(times.unique().sort_values())]

@@ -1,14 +1,13 @@
 """A user's table of labelled texts, or of labelled pairs of texts."""
 
 import os
-import random
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from course_lib.datasets.splits import Splits
-from course_lib.datasets.tables import Row, Table, plain_name, read_table, usual_width
+from course_lib.datasets.splits import FEWEST, Splits, group_copies, split_groups
+from course_lib.datasets.tables import Table, plain_name, read_table, usual_width
 from course_lib.errors import CourseError
 
 TEXT_NAMES = ("text", "sentence", "review", "content", "message", "comment", "body", "document")
@@ -22,7 +21,7 @@ PAIR_NAMES = (
         for first, second in ("12", "ab")
     ),
 )
-FEWEST = 3  # texts of a class: one each for training, validation and the test
+IDENTIFIER = r"[\W\d_]*|[!-~]*\d[!-~]*"  # no letters, or one ASCII word with a digit
 
 
 def read_texts(
@@ -52,49 +51,34 @@ def read_texts(
         table.notes.append(
             f"Incomplete rows were skipped: {skipped}, the first at line {row.line}."
         )
-    groups: dict[str, list[tuple[str, ...]]] = defaultdict(list)
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    first_rows: dict[str, Row] = {}
-    for row in complete:
-        label = re.sub(r"^(-?\d+)[.,]0+$", r"\1", row.cells[label_at])
-        key = " ".join(label.casefold().split())
-        groups[key].append(tuple(" ".join(row.cells[i].split()) for i in texts_at))
+    labels = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", row.cells[label_at]) for row in complete]
+    keys = [" ".join(label.casefold().split()) for label in labels]
+    spellings: dict[str, Counter[str]] = {key: Counter() for key in sorted(set(keys))}
+    for key, label in zip(keys, labels, strict=True):
         spellings[key][label] += 1
-        first_rows.setdefault(key, row)
-
-    names = {key: seen.most_common(1)[0][0] for key, seen in sorted(spellings.items())}
-    if len(names) < 2:
+    if len(spellings) < 2:
         raise CourseError(f"{table.name} has only one label: name the right --label-column.")
-    notes = (
-        table.encoding_notes
-        + table.notes
-        + [
-            f"{' and '.join(map(repr, seen))} count as one label."
-            for seen in spellings.values()
-            if len(seen) > 1
-        ]
-    )
-    parts: tuple[list[Any], list[Any], list[Any]] = ([], [], [])
-    for number, key in enumerate(names):
-        copies = Counter(groups[key])
-        if len(copies) < FEWEST:
-            raise table.fault(
-                first_rows[key],
-                f"the label {names[key][:40]!r} has fewer than {FEWEST} different texts. Correct"
-                " it, add more, or name the right --label-column.",
-            )
-        distinct = sorted(copies)  # copies of a text stay together, or the test would be a leak
-        random.Random(0).shuffle(distinct)
-        held = max(1, round(0.15 * len(distinct)))
-        shares = distinct[2 * held :], distinct[:held], distinct[held : 2 * held]
-        for part, share in zip(parts, shares, strict=True):
-            part += [(*text, number) for text in share for _ in range(copies[text])]
-    for part in parts:
-        random.Random(0).shuffle(part)
+    notes = table.encoding_notes + table.notes
+    merged = [" and ".join(map(repr, seen)) for seen in spellings.values() if len(seen) > 1]
+    notes += [f"{names} count as one label." for names in merged]
+    numbers = {key: number for number, key in enumerate(spellings)}
+    rows = [
+        (*(" ".join(row.cells[i].split()) for i in texts_at), numbers[key])
+        for row, key in zip(complete, keys, strict=True)
+    ]
+    classes = tuple(seen.most_common(1)[0][0] for seen in spellings.values())
+    groups = group_copies(rows)
+    sizes = Counter(y for group in groups for y in {row[-1] for row in group})
+    if sizes[rare := min(sizes, key=sizes.__getitem__)] < FEWEST:
+        raise table.fault(
+            complete[[row[-1] for row in rows].index(rare)],
+            f"the label {classes[rare][:40]!r} has fewer than {FEWEST} different texts. Correct it,"
+            " add more, or name the right --label-column.",
+        )
     columns = tuple(table.header[i] for i in texts_at)
     if len(columns) == 2:
         notes.append(f"Each example is a pair of texts, from {columns[0]!r} and {columns[1]!r}.")
-    return Splits(table.name, *parts, tuple(names.values()), notes=tuple(notes), columns=columns)
+    return Splits(table.name, *split_groups(groups), classes, notes=tuple(notes), columns=columns)
 
 
 def find_header(table: Table, *asked: str | None) -> Table:
@@ -159,5 +143,13 @@ def find_columns(table: Table, text: str | None, label: str | None) -> tuple[int
         raise CourseError(
             f"{table.name} has the columns {columns}: name two with --text-column and"
             " --label-column."
+        )
+    ids = sum(bool(re.fullmatch(IDENTIFIER, row.cells[text_at])) for row in table.rows)
+    if not text and table.column(*TEXT_NAMES) is None and ids > 0.9 * len(table.rows):
+        name, row = table.header[text_at] or text_at + 1, table.rows[0]
+        raise table.fault(
+            row,
+            f"column '{name}' holds ids such as {row.cells[text_at][:40]!r}, and no column holds"
+            f" texts. Add one, or say --text-column '{name}' if these are the texts.",
         )
     return text_at, label_at

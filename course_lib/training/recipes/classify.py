@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -11,13 +12,15 @@ from torch.nn import functional as F
 from course_lib.datasets import Splits, pairs, posts, sentences
 from course_lib.datasets.own import read_texts
 from course_lib.datasets.posts import Texts
+from course_lib.datasets.splits import group_copies, split_groups
 from course_lib.errors import CourseError
 from course_lib.models import Bert, BertForSequenceClassification
 from course_lib.pretrained import load_pretrained, load_tokenizer
 from course_lib.pretrained.origin import origin_of, remember
+from course_lib.progress import progress
 from course_lib.training import TrainingRun, finetuning
 from course_lib.training.recipes.baselines import as_one_text, fit_probe, tf_idf
-from course_lib.training.recipes.labelling import FORMAT
+from course_lib.training.recipes.labelling import FORMAT, truncation_note
 from course_lib.training.recipes.plan import Trained, keep
 
 LENGTH = 128
@@ -60,6 +63,50 @@ def read(data: str | None, profile: str, **columns: Any) -> Splits[Any]:
     return replace(
         full, train=full.train[cut], validation=full.validation[cut], test=full.test[cut]
     )
+
+
+def as_the_model_reads(
+    texts: Splits[Any], tokenizer: Any, length: int, is_own: bool
+) -> Splits[Any]:
+    """Report truncation. A user's texts are split again, so that equal token ids stay together."""
+    rows, ids, truncated = [*texts.train, *texts.validation, *(texts.test or [])], [], 0
+    for start in progress(range(0, len(rows), 1000), "tokenizing"):
+        some = rows[start : start + 1000]
+        ids += [hash(tuple(e.ids)) for e in finetuning.encode(tokenizer, some, length)]
+        truncated += sum(
+            len(e.ids) > length for e in finetuning.encode(tokenizer, some, length + 1)
+        )
+    notes = truncation_note(truncated, len(rows), length)
+    if not is_own:
+        return replace(texts, notes=(*texts.notes, *notes))
+    groups = group_copies(rows, ids)
+    train, validation, test = split_groups(groups)
+    if not test or len({row[-1] for row in train}) < len(texts.classes):
+        remedy = notes or ["If they are not in its language, name another with --checkpoint."]
+        raise CourseError(
+            f"To the model's tokenizer, the texts of {texts.name} are so alike that only"
+            f" {len(groups)} differ, which is too few to test on. {remedy[0]}"
+        )
+    if copies := len(rows) - len(groups):
+        notes.append(
+            f"Texts that repeat another, as the model reads them: {copies}. Copies share a split."
+        )
+    if mixed := sum(len({row[-1] for row in group}) > 1 for group in groups):
+        notes.append(f"Texts that occur with more than one label: {mixed}.")
+    return replace(
+        texts, train=train, validation=validation, test=test, notes=(*texts.notes, *notes)
+    )
+
+
+def with_format_2_split(texts: Splits[Any]) -> Splits[Any]:
+    """Give an older run the split that it began with. Another would test on its training texts."""
+    rows = sorted([*texts.train, *texts.validation, *(texts.test or [])])
+    train, validation, test = split_groups([list(same) for _, same in groupby(rows)])
+    note = (
+        "This run began with an earlier version and keeps its split. Texts that differ only in"
+        " letter case may be in different splits, so a new run gives a more reliable accuracy."
+    )
+    return replace(texts, train=train, validation=validation, test=test, notes=(*texts.notes, note))
 
 
 def probe_then_fine_tune(model: Any, train: list[finetuning.Example], profile: str) -> dict:
@@ -105,9 +152,10 @@ def fit(
     seed: int,
     training_run: TrainingRun | None = None,
     pooling: str = "mean",
+    length: int = LENGTH,
 ) -> Trained:
     choices: dict[str, Any] = {
-        "length": min(LENGTH, bert.config.max_length),
+        "length": min(length, bert.config.max_length),
         "dropout": 0.1 * (profile == "full"),
     }
     choices = keep(training_run, "classifier", choices | {"pooling": pooling})
@@ -141,6 +189,7 @@ def run(
     *,
     checkpoint: str | None = None,
     pooling: str | None = None,
+    max_length: int | None = None,
     training_run: TrainingRun | None = None,
     **columns: Any,
 ) -> Trained:
@@ -153,4 +202,14 @@ def run(
             " RoBERTa."
         )
     pooling = pooling or ("cls" if data == "sst2" or len(texts.train[0]) == 3 else "mean")
-    return fit(texts, bert.to(device), load_tokenizer(name), profile, seed, training_run, pooling)
+    tokenizer, length = load_tokenizer(name), max_length or min(LENGTH, bert.config.max_length)
+    if not 8 <= length <= bert.config.max_length:
+        raise CourseError(
+            f"{name} reads 8 to {bert.config.max_length} tokens: change --max-length."
+        )
+    copies = keep(training_run, "split", {"copies": "same tokens"})["copies"]
+    if texts.columns and copies == "identical rows":
+        texts = with_format_2_split(texts)
+    else:
+        texts = as_the_model_reads(texts, tokenizer, length, is_own=bool(texts.columns))
+    return fit(texts, bert.to(device), tokenizer, profile, seed, training_run, pooling, length)

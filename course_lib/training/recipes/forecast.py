@@ -1,15 +1,16 @@
-"""Forecasters compared on one series (lectures 13, 14). The best on validation data is kept."""
+"""Forecasters compared on one series (lectures 13, 14), and the forecast of the best one."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas
 import torch
 from torch import Tensor, nn
 
+from course_lib.datasets import calendars
 from course_lib.datasets import series as named
-from course_lib.datasets.own import OwnSeries, frequency, read_series
+from course_lib.datasets.own import OwnSeries, read_series
 from course_lib.datasets.series import Series
 from course_lib.errors import CourseError, Unavailable
 from course_lib.models import Config
@@ -18,15 +19,22 @@ from course_lib.pretrained import load_pretrained
 from course_lib.spreadsheets import as_csv
 from course_lib.training import History, Recipe, TrainingRun, backtest, forecasting, train
 from course_lib.training.engine import distributed
-from course_lib.training.recipes.continuing import FORMAT, as_rows, continued, picture
+from course_lib.training.recipes.continuing import (
+    FORMAT,
+    as_rows,
+    continued,
+    picture,
+    within_bounds,
+)
 from course_lib.training.recipes.plan import Plan, Trained
+from course_lib.training.recipes.selection import NAIVE, Selection, select
 
 NAMED = {
     "etth1": lambda: named.ett("ETTh1"),
     "etth2": lambda: named.ett("ETTh2"),
     "exchange": named.exchange,
 }
-CHRONOS, NAIVE = "amazon/chronos-bolt-tiny", "seasonal naive"
+CHRONOS = "amazon/chronos-bolt-tiny"
 
 
 def step_plan(profile: str) -> Plan:
@@ -93,6 +101,17 @@ def score(model: Any, data: Series, part: str = "test") -> dict[str, float]:
     )
 
 
+def best_ridge(
+    model: Linear, training: forecasting.Windows, held_out: forecasting.Windows
+) -> float:
+    """Find the ridge penalty with the least held-out error. The model's weights are overwritten."""
+
+    def error(ridge: float) -> float:
+        return forecasting.evaluate(forecasting.solve(model, training, ridge), held_out)["mse"]
+
+    return min((1e-6, 1e-2, 1), key=error)
+
+
 def find_period(train: Tensor, longest: int) -> int:
     """The lag at which the series best repeats itself; 1 if it never comes back towards itself."""
     change = torch.stack(
@@ -111,6 +130,7 @@ class Comparison:
     future: Tensor  # (channels, horizon), in the original units
     seconds: float
     models: dict[str, Any] = field(default_factory=dict)
+    plans: dict[str, Plan] = field(default_factory=dict)  # how the Transformers were trained
 
 
 def compare(
@@ -131,6 +151,11 @@ def compare(
             f" {look_back} (4 at least) needs {needed}: get more data, or lower --horizon or"
             " --look-back."
         )
+    if any(part.isnan().all() for part in data.targets().tensor_split(data.ends, dim=1)):
+        raise CourseError(
+            f"{data.name} has a gap so long that no measured value is left to score a forecast on:"
+            " keep only the rows before or after it."
+        )
     standard = data.standardised()
     models: dict[str, Any] = {
         "Repeat": Repeat(look_back, horizon),
@@ -138,17 +163,20 @@ def compare(
             look_back, horizon, find_period(standard[:, : data.ends[0]], look_back)
         ),
     }
-    training = forecasting.windows(data, "train", look_back, horizon)
+    training, held_out = (
+        forecasting.windows(data, part, look_back, horizon) for part in ("train", "validation")
+    )
     for name, kind in {"Linear, DLinear": Linear, "NLinear": NLinear}.items():
-        fits = [forecasting.solve(kind(look_back, horizon), training, r) for r in (1e-6, 1e-2, 1)]
-        models[name] = min(fits, key=lambda model: score(model, data, "validation")["mse"])
+        linear = kind(look_back, horizon)
+        models[name] = forecasting.solve(linear, training, best_ridge(linear, training, held_out))
 
     torch.manual_seed(seed)
     step = step_plan(profile).kept_by(training_run, "Transformer")
     patch, seconds = patch_plan(profile).kept_by(training_run, "PatchTST"), 0.0
     models["Transformer"] = StepTransformer(step.config, min(96, look_back), horizon, len(standard))
     models["PatchTST"] = PatchTST(patch.config, look_back, horizon, min(16, look_back // 2))
-    for name, plan in {"Transformer": step, "PatchTST": patch}.items():
+    plans = {"Transformer": step, "PatchTST": patch}
+    for name, plan in plans.items():
         seconds += fit(
             models[name].to(device), data, plan.recipe, plan.batch_size, seed, training_run
         ).seconds
@@ -160,56 +188,45 @@ def compare(
     winner = min(table, key=lambda name: table[name]["validation mse"])
     model, (mean, std) = models[winner], data.scale()
     future = forecasting.predict(model, standard[None, :, -model.look_back :])[0]
-    return Comparison(table, winner, model, future.double() * std + mean, seconds, models)
+    future = within_bounds(future.double() * std + mean, data)
+    return Comparison(table, winner, model, future, seconds, models, plans)
 
 
-def against_chronos(
-    data: Series, result: Comparison, profile: str, device: torch.device
-) -> tuple[str, dict[str, float], dict[str, dict[str, float]], list[str]]:
-    """The choice on validation data and its errors, every model's backtest, and the verdict."""
-    models, chosen, notes = result.models, result.winner, []
-    horizon = models[chosen].horizon
+def choose(data: Series, models: dict[str, Any], profile: str, device: torch.device) -> Selection:
+    """Add Chronos to `models` if it can be had, and choose among them by the latest errors."""
+    horizon, skipped = models[NAIVE].horizon, []
     passes = len(data.channels) * (1 + 9 * ((horizon - 1) // 64))  # of Chronos, for one origin
     most = max(3, min(100, {"smoke": 40, "laptop": 2500, "full": 50_000}[profile] // passes))
     try:
-        chronos: Any = load_pretrained(CHRONOS).to(device)
+        models["Chronos"] = chronos = load_pretrained(CHRONOS).to(device)
     except Unavailable as error:
-        notes.append(f"Chronos was skipped. {error}")
+        skipped.append(f"Chronos was skipped. {error}")
     else:
-        chronos.horizon, chronos.look_back = horizon, 512
-        models["Chronos"], starts = chronos, backtest.origins(data, "validation", horizon, most)
-        validation = {
-            name: backtest.backtest(models[name], data, "validation", starts)["mse"]
-            for name in (chosen, "Chronos")
-        }
-        chosen = min(validation, key=validation.__getitem__)
-    starts = backtest.origins(data, "test", horizon, most)
-    table = {name: backtest.backtest(model, data, "test", starts) for name, model in models.items()}
-    winner = min(table, key=lambda name: table[name]["mse"])
+        vars(chronos).update(horizon=horizon, look_back=512)
+    selection = select(data, models, horizon, most)
+    return replace(selection, notes=skipped + selection.notes)
 
-    def beside_naive(name: str) -> str:
-        ours, naive = table[name]["mse"], table[NAIVE]["mse"]
-        if abs(ours - naive) <= 0.005 * naive or not naive:
-            return (
-                "Nothing beat seasonal naive."
-                if name == winner
-                else "It did not beat seasonal naive."
-            )
-        side = "below" if ours < naive else "above"
-        return f"Its MSE is {abs(ours / naive - 1):.0%} {side} seasonal naive's."
 
-    notes += [
-        f"Backtest from {len(starts)} rolling origins in the test part, on the standardised scale."
-        " Coverage is the share of values inside the 80% interval.",
-        pandas.DataFrame(table).T.round(3).to_string(),
-        f"{winner} won the backtest. {beside_naive(winner)}",
-        f"The forecast is by {chosen}, which was best on the validation part."
-        + f" {beside_naive(chosen)}" * (chosen != winner),
-    ]
-    if len(starts) < 10 or starts[-1] - starts[0] < 3 * horizon:
-        notes.append("The test part is short, so this ranking may be luck.")
-    errors = result.table.get(chosen) or table[chosen] | {"validation mse": validation[chosen]}
-    return chosen, errors, table, notes
+def refit(
+    name: str, result: Comparison, data: Series, seed: int, training_run: TrainingRun | None
+) -> str:
+    """Fit the chosen model to the whole series, and say what was done."""
+    model = result.models[name]
+    if not isinstance(model, Linear) and name not in result.plans:
+        return f"The forecast is by {name}, from the latest values."
+    everything = forecasting.windows(data, "all", model.look_back, model.horizon)
+    if isinstance(model, Linear):  # the latest values choose its ridge penalty too
+        before_test = everything[: data.ends[1] - model.look_back - model.horizon + 1]
+        test = forecasting.windows(data, "test", model.look_back, model.horizon)
+        forecasting.solve(model, everything, best_ridge(model, before_test, test))
+    else:  # It goes on from its best weights, briefly, because no data is left for early stopping.
+        recipe, batch_size = result.plans[name].recipe, result.plans[name].batch_size
+        recipe = replace(
+            recipe, steps=max(1, recipe.steps // 4), learning_rate=recipe.learning_rate / 4
+        )
+        stream = forecasting.batches(everything, batch_size, seed)
+        result.seconds += train(model, stream, forecasting.loss, recipe, run=training_run).seconds
+    return f"The forecast is by {name}, which was then fitted to the whole series."
 
 
 def run(
@@ -232,10 +249,12 @@ def run(
         print(*own.summary(), sep="\n", flush=True)  # now, so that a misreading can be stopped
     series = own.series
     result = compare(series, horizon, profile, device, seed, look_back, training_run)
-    chosen, errors, backtests, notes = against_chronos(series, result, profile, device)
+    selection = choose(series, result.models, profile, device)
+    chosen, errors = selection.chosen, selection.errors
     model, (mean, std), margin = result.models[chosen], series.scale(), None
     if chosen != "Chronos":
-        margin = backtest.error_margin(model, series, ("validation", "test"))
+        margin = backtest.error_margin(model, series, ("validation", "test"))  # before it sees them
+    notes = [*selection.notes, refit(chosen, result, series, seed, training_run)]
     metrics: dict[str, float | str] = {
         "train_seconds": result.seconds,
         "model": chosen,
@@ -248,21 +267,26 @@ def run(
         "channels": series.channels,
         "mean": mean[:, 0].tolist(),
         "spread": std[:, 0].tolist(),
-        "margin": None if margin is None else margin.tolist(),
-        "reading": {name: value for name, value in reading.items() if value and name != "encoding"},
+        "margin": None if margin is None else margin.nan_to_num(-1).tolist(),
+        "reading": {k: v for k, v in reading.items() if v is not None and k != "encoding"},
     }
     scale |= (
-        {"step": frequency.describe(own.step)}
+        {"step": calendars.describe(own.step)}
         if isinstance(own.last_time, pandas.Timestamp)
         else {}
     )
-    forecast = continued(model, series.values, mean, std, margin)
+    forecast = continued(model, series, mean, std, margin)
     header, rows = as_rows(own, forecast)
     files: dict[str, str | bytes] = {
-        "forecast.csv": as_csv([header, *([str(cell) for cell in row] for row in rows)]),
+        "forecast.csv": as_csv(
+            [header, *(["" if cell is None else str(cell) for cell in row] for row in rows)]
+        ),
         "forecast.png": picture(own, forecast, chosen),
         "scale.json": json.dumps(scale) + "\n",
     }
-    for name, table in {"comparison.csv": result.table, "backtest.csv": backtests}.items():
+    for name, table in {
+        "comparison.csv": result.table,
+        "backtest.csv": selection.backtests,
+    }.items():
         files[name] = pandas.DataFrame(table).T.rename_axis("model").to_csv(float_format="%.6g")
     return Trained(model, metrics, files, notes)

@@ -24,8 +24,16 @@ def read_classes(folder: Path) -> dict[str, Any]:
     return about
 
 
-def probabilities(folder: Path, texts: NewTexts) -> Tensor:
-    """(texts, classes)."""
+def truncation_note(truncated: int, total: int, length: int) -> list[str]:
+    note = (
+        f"{truncated:,} of {total:,} texts ({truncated / max(total, 1):.0%}) were truncated to"
+        f" {length} tokens. To read more of them, train with a larger --max-length."
+    )
+    return [note] if truncated else []
+
+
+def probabilities(folder: Path, texts: NewTexts, notes: list[str] | None = None) -> Tensor:
+    """(texts, classes). If texts are truncated, that is added to `notes`."""
     about = read_classes(folder)
     if any(isinstance(text, str) == about["pairs"] for text in texts):
         wanted = "pairs of texts" if about["pairs"] else "single texts"
@@ -34,6 +42,9 @@ def probabilities(folder: Path, texts: NewTexts) -> Tensor:
     tokenizer.no_padding()
     tokenizer.enable_truncation(about["length"])
     encoded = tokenizer.encode_batch(list(texts))
+    if notes is not None:
+        truncated = sum(bool(encoding.overflowing) for encoding in encoded)
+        notes += truncation_note(truncated, len(encoded), about["length"])
     if not encoded:
         return torch.empty(0, len(about["classes"]))
     model: Any = load_pretrained(folder)

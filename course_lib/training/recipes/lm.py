@@ -1,18 +1,25 @@
 """A character language model (lecture 07)."""
 
+import sys
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy
 import torch
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 
 from course_lib.datasets import Vocabulary, text
+from course_lib.datasets.vocabulary import UNKNOWN
 from course_lib.errors import CourseError
 from course_lib.models import Config, LanguageModel
+from course_lib.progress import progress
 from course_lib.training import Recipe, TrainingRun, next_token, train
 from course_lib.training.recipes.plan import Plan, Trained
 
 VALIDATION_CHARACTERS = 200_000
+PIECE = 2**20  # characters
 SMALL_REACHES = 1.88  # nats on Tiny Shakespeare, the loss of nanoGPT's CPU recipe
 
 
@@ -61,6 +68,25 @@ def as_tokenizer(vocabulary: Vocabulary) -> Tokenizer:
     return tokenizer
 
 
+def pieces_of(text: str, label: str) -> Iterator[str]:
+    return (text[start : start + PIECE] for start in progress(range(0, len(text), PIECE), label))
+
+
+def characters_of(text: str) -> Vocabulary:
+    counts: Counter[str] = Counter()
+    for piece in pieces_of(text, "counting characters"):
+        counts.update(piece)
+    return Vocabulary(counts)
+
+
+def encode(vocabulary: Vocabulary, text: str) -> torch.Tensor:
+    """Look characters up by their code points, which is much faster than `vocabulary.encode`."""
+    table = numpy.full(sys.maxunicode + 1, UNKNOWN, dtype=numpy.int32)
+    table[[ord(token) for token in vocabulary.tokens[2:]]] = range(2, len(vocabulary))
+    codes = (numpy.frombuffer(p.encode("utf-32-le"), "<u4") for p in pieces_of(text, "encoding"))
+    return torch.from_numpy(numpy.concatenate([table[piece] for piece in codes]))
+
+
 def run(
     data: str | None,
     profile: str,
@@ -77,7 +103,7 @@ def run(
         if data in (None, "tiny_shakespeare")
         else text.from_file(Path(str(data)), encoding)
     )
-    vocabulary = Vocabulary(corpus.train)
+    vocabulary = characters_of(corpus.train)
     chosen = small_plan(len(vocabulary)) if small else plan(profile, len(vocabulary))
     chosen = chosen.kept_by(training_run)
     length, size = chosen.config.max_length, len(corpus.train) + len(corpus.validation)
@@ -87,7 +113,7 @@ def run(
             " more."
         )
     parts = corpus.train, corpus.validation[:VALIDATION_CHARACTERS]
-    ids, held_out = (torch.tensor(vocabulary.encode(part)) for part in parts)
+    ids, held_out = (encode(vocabulary, part) for part in parts)
 
     torch.manual_seed(seed)
     model = LanguageModel(chosen.config).to(device)
