@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element
 from latex2mathml.converter import convert_to_element
 from markdown_it import MarkdownIt
 from markupsafe import Markup
+from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
@@ -20,6 +21,15 @@ from course_lib.grading.intake.cell_outputs import IMAGES
 from course_lib.grading.result import Part
 
 LONGEST = 30_000  # characters; longer text is shown as it was typed
+ENVIRONMENT = re.compile(
+    r"\\(begin|end)\{(align|aligned|alignat|flalign|eqnarray|split|gather|gathered|multline|equation)"
+    r"\*?\}(?:(?<=alignat\})\{\d\})?"
+)
+NUMBERING = re.compile(r"\\(nonumber|notag|label\{[^}]*\})")
+# The picture itself is a part of its own, which follows the text.
+PASTED_IMAGE = re.compile(
+    r"""!\[[^]]*\]\((attachment:[^\n]*?|pasted)\)|<img [^>]*src=["']?(attachment:|pasted)[^>]*>"""
+)
 ATTRIBUTES = (
     "display", "displaystyle", "mathvariant", "stretchy", "fence", "form", "accent",
     "linethickness", "columnalign", "width", "minsize", "maxsize", "movablelimits",
@@ -34,10 +44,22 @@ def as_mathml(element: Element) -> str:
     return f"<{tag}{''.join(kept)}>{text}{''.join(map(as_mathml, element))}</{tag}>"
 
 
+def with_arrays(latex: str) -> str:
+    """Rewrite `aligned`, `align` and their like as arrays, which the converter can lay out."""
+
+    def replacement(found: re.Match[str]) -> str:
+        if found[2] == "equation":
+            return ""
+        columns = "c" if found[2].startswith(("gather", "multline")) else "rl" * 4
+        return rf"\begin{{array}}{{{columns}}}" if found[1] == "begin" else r"\end{array}"
+
+    return ENVIRONMENT.sub(replacement, NUMBERING.sub("", latex))
+
+
 def formula(latex: str, options: dict[str, Any]) -> str:
     try:
         display = "block" if options["display_mode"] else "inline"
-        return as_mathml(convert_to_element(latex, display=display))
+        return as_mathml(convert_to_element(with_arrays(latex), display=display))
     except Exception:  # the converter has a dozen exceptions, and no base class for them
         return f"<code>{html.escape(latex)}</code>"
 
@@ -55,6 +77,7 @@ def python_style() -> Markup:
 def parser() -> MarkdownIt:
     markdown = MarkdownIt("js-default", {"highlight": lambda *block: str(python(*block))})
     markdown.use(dollarmath_plugin, allow_labels=False, double_inline=True, renderer=formula)
+    markdown.use(amsmath_plugin, renderer=lambda latex: formula(latex, {"display_mode": True}))
     return markdown.disable(["image", "reference"])
 
 
@@ -62,7 +85,7 @@ def markdown(text: str, *, links: bool = False) -> Markup:
     """Render Markdown and its formulas. Without `links`, a link is shown as it was typed."""
     if len(text) > LONGEST:
         return Markup('<p class="quoted">{}</p>').format(text)
-    tokens = parser().parse(text)
+    tokens = parser().parse(PASTED_IMAGE.sub("", text))
     for line in (token for token in tokens if token.children):
         address = ""
         for token in line.children or []:
@@ -72,6 +95,27 @@ def markdown(text: str, *, links: bool = False) -> Markup:
                 shown = f" ({address})" if token.type == "link_close" and not links else ""
                 token.type, token.content = "text", shown
     return Markup(parser().renderer.render(tokens, parser().options, {}))
+
+
+@cache
+def comment_parser() -> MarkdownIt:
+    return (
+        MarkdownIt("zero")
+        .enable("backticks")
+        .use(
+            dollarmath_plugin,
+            allow_labels=False,
+            allow_space=False,  # so that "$5 or $6" stays text
+            allow_digits=False,
+            double_inline=True,
+            renderer=formula,
+        )
+    )
+
+
+def comment(text: str) -> Markup:
+    """Render a marker's comment: its formulas and its `code`, and all the rest as it was typed."""
+    return Markup(comment_parser().renderInline(text))
 
 
 def as_html(parts: Iterable[Part]) -> Markup:
