@@ -15,7 +15,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: actions/cache@v6  # the data sets and checkpoints that homework needs
+      - uses: actions/cache/restore@v6  # the data sets and checkpoints that homework needs
+        id: resources
         with:
           path: |
             ~/.cache/transformers-course
@@ -35,3 +36,10 @@ jobs:
             fi
           done
           exit "$status"
+      - uses: actions/cache/save@v6  # also when a check fails, as it does until the work is done
+        if: ${{ !cancelled() && steps.resources.outputs.cache-hit != 'true' }}
+        with:
+          path: |
+            ~/.cache/transformers-course
+            ~/.cache/huggingface/hub
+          key: ${{ steps.resources.outputs.cache-primary-key }}
