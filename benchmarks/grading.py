@@ -82,7 +82,7 @@ def ours(homework: Homework, students: int, folder: Path) -> tuple[float, float,
     for number in range(students):
         write_notebook(with_slip(worked, number), folder / "in" / f"s{number:03}.ipynb")
     command = [sys.executable, "-m", "course_lib", "grade", homework.folder, "in", "--out", "out"]
-    seconds, peak = timed([[*command, "--jobs", CORES, "--require-isolation"]], [folder])
+    seconds, peak = timed([[*command, "--jobs", CORES]], [folder])
     return seconds, peak, full_marks(folder / "out" / "gradebook.csv")
 
 

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import uuid
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
@@ -25,6 +26,19 @@ def check_writable(folder: Path) -> None:
     nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
     with tempfile.TemporaryFile(dir=nearest):
         pass
+
+
+def walk_files(
+    folder: Path, skip: Callable[[Path], bool], above: tuple[Path, ...] = ()
+) -> Iterator[Path]:
+    """Yield the files below a folder, in order. Links are followed, unless they form a loop."""
+    if folder.resolve() in above:
+        return
+    for path in sorted(path for path in folder.iterdir() if not skip(path)):
+        if path.is_dir():
+            yield from walk_files(path, skip, (*above, folder.resolve()))
+        elif path.is_file():
+            yield path
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

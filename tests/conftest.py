@@ -18,6 +18,8 @@ def course(capsys):
     """Runs the command, and returns its exit status, stdout and stderr."""
 
     def run(*arguments):
+        if arguments[:1] == ("grade",):  # so that the tests pass on a machine without the jail too
+            arguments += ("--no-require-isolation",)
         status = main([str(argument) for argument in arguments])
         return status, *capsys.readouterr()
 

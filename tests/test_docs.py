@@ -28,6 +28,7 @@ RUN_ELSEWHERE = {
     "": "test_project.py, since it opens JupyterLab and waits",
     "test": "this very run",
     "test --quick": "a part of this very run",
+    "mark marks": "web/test_marking.py",
     "export --out site": "web/test_export.py",
     "run 05 --strict --out notebooks": "the weekly job, since it needs the laptop profile",
 }

@@ -53,8 +53,9 @@ def test_lectures_run_and_homework_is_graded_from_it(installed, tmp_path):
 
     python("-m", "course_lib", "assign", write_toy(tmp_path), "--out", "class", "--solutions")
     assert (tmp_path / "class" / "start.py").is_file()
-    python("-m", "course_lib", "grade", "./toy", "class/notebooks/solutions", "--out", "marks")
-    assert ",graded,6,6," in (tmp_path / "marks" / "gradebook.csv").read_text(encoding="utf-8-sig")
+    grade = ["grade", "./toy", "class/notebooks/solutions", "--out", "marks"]
+    python("-m", "course_lib", *grade, "--no-require-isolation")
+    assert ",review,6,6," in (tmp_path / "marks" / "gradebook.csv").read_text(encoding="utf-8-sig")
 
 
 @pytest.mark.parametrize("path", listed_lectures(), ids=lambda path: path.stem)

@@ -38,7 +38,7 @@ jobs:
           python-version: "3.11"
       - run: >-
           python start.py grade "$HOMEWORK" "$SUBMISSIONS" --out shard
-          --shard ${{ matrix.shard }}/${{ strategy.job-total }} --require-isolation
+          --shard ${{ matrix.shard }}/${{ strategy.job-total }}
         env:
           COURSE_SECRET: ${{ secrets.COURSE_SECRET }}
       - uses: actions/upload-artifact@v7

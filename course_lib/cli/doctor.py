@@ -124,7 +124,7 @@ def isolation() -> Iterator[Finding]:
     with Sandbox() as sandbox:
         guards = sandbox.guards()
     warning = isolation_warning(guards)
-    remedy = f". {warning} To grade a class, use Linux 6.2 or newer." if warning else ""
+    remedy = f". {warning} So `course grade` refuses here: see docs/grading.md." if warning else ""
     yield Finding("note" if warning else "ok", "isolation", describe_isolation(guards) + remedy)
 
 

@@ -63,6 +63,7 @@ def homework_to_assign(arguments: Namespace) -> list[Any]:
 def assign(arguments: Namespace) -> int:
     from course_lib.files import write_atomically
     from course_lib.grading.grade import warnings_about
+    from course_lib.grading.gradescope import machine_advice
     from course_lib.grading.release import repository, stages
     from course_lib.grading.release.autograder import autograder_zip
 
@@ -84,21 +85,23 @@ def assign(arguments: Namespace) -> int:
             "An autograder holds the solutions, and that is a course's folder: choose another"
             " --out."
         )
-    for name, content in {h.name: autograder_zip(h) for h in homeworks}.items():
-        write_atomically(arguments.out / f"{name}-autograder.zip", content)
-        print(f"wrote {arguments.out / name}-autograder.zip, which holds the solutions")
+    for homework, content in [(each, autograder_zip(each)) for each in homeworks]:
+        write_atomically(arguments.out / f"{homework.name}-autograder.zip", content)
+        print(f"wrote {arguments.out / homework.name}-autograder.zip, which holds the solutions")
+        print(machine_advice(homework))
     return 0
 
 
 def policy_of(arguments: Namespace) -> Any:
     from course_lib.grading.store.settings import Policy
-    from course_lib.grading.store.times import parse_time
+    from course_lib.grading.store.times import readings_of
 
     try:
-        due = parse_time(arguments.due) if arguments.due else None
-    except ValueError as error:
+        (due,) = readings_of(arguments.due) if arguments.due else (None,)
+    except (ValueError, OverflowError) as error:
         raise CourseError(
-            f"--due '{arguments.due}' is not a time: write it like 2027-03-01T18:00."
+            f"--due '{arguments.due}' is not one certain time: write it like '1 March 2027 18:00"
+            " -05:00', or with a zone such as UTC or America/New_York."
         ) from error
     return Policy(
         arguments.roster,
@@ -113,11 +116,18 @@ def policy_of(arguments: Namespace) -> Any:
 def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str]) -> int:
     from course_lib.grading.reports.writing import write_reports
     from course_lib.grading.result import Cause
-    from course_lib.grading.store import settings
+    from course_lib.grading.store import runs, settings
 
     grades, more = write_reports(
-        homework, records, arguments.out, policy_of(arguments), forget=arguments.forget
+        homework,
+        records,
+        arguments.out,
+        policy_of(arguments),
+        forget=arguments.forget,
+        ends_run=True,
     )
+    if moves := runs.load(arguments.out).moves:
+        print(f"marks that moved: {len(moves)}", *moves, sep="\n    ")
     if in_use := settings.load(arguments.out, homework.name).policy.describe():
         print(f"this folder's settings: {in_use}")
     statuses = Counter(each.result.status for each in grades)
@@ -152,6 +162,7 @@ def grade_with(started: list[Any], arguments: Namespace) -> int:
         arguments.out,
         jobs=arguments.jobs,
         limits=limits_of(homework, **limits),
+        policy=policy_of(arguments),
         require_isolation=arguments.require_isolation,
         regrade=arguments.regrade,
         shard=arguments.shard,
@@ -166,8 +177,9 @@ def grade_with(started: list[Any], arguments: Namespace) -> int:
 def merge(arguments: Namespace) -> int:
     from course_lib.grading.loading import load_homework
     from course_lib.grading.manual import sheets
+    from course_lib.grading.reports.regrade import begin_run
     from course_lib.grading.reports.writing import check_inputs
-    from course_lib.grading.store import shards
+    from course_lib.grading.store import runs, shards
 
     homework = load_homework(arguments.homework)
     check_inputs(homework, arguments.out, policy_of(arguments), forget=arguments.forget)
@@ -180,13 +192,20 @@ def merge(arguments: Namespace) -> int:
                 " written.csv and overrides.csv aside, merge, and copy your entries into the new"
                 " ones."
             )
-    return report(
-        homework, shards.merge(homework.name, arguments.shards, arguments.out), arguments, []
-    )
+    warnings: list[str] = []
+
+    def begin(conditions: str) -> None:
+        warnings.extend(
+            begin_run(homework.outline(), arguments.out, conditions, policy_of(arguments))
+        )
+
+    shards.merge(homework.name, arguments.shards, arguments.out, begin)
+    return report(homework, runs.current_records(arguments.out, homework.name), arguments, warnings)
 
 
 def mark(arguments: Namespace) -> int:
     import asyncio
+    import signal
     import webbrowser
 
     from course_lib.grading.manual.server import serve
@@ -194,18 +213,28 @@ def mark(arguments: Namespace) -> int:
     from course_lib.grading.reports.writing import update_reports
 
     def announce(address: str) -> None:
+        loop, serving = asyncio.get_running_loop(), asyncio.current_task()
+        if serving and sys.platform != "win32":  # a closed terminal ends it as Ctrl-C does
+            for ending in (signal.SIGHUP, signal.SIGTERM):
+                loop.add_signal_handler(ending, serving.cancel)
         address += "&names=hidden" * arguments.hide_names
         print(f"Mark at {address}\nEach mark is saved at once. Press Ctrl-C to stop.", flush=True)
         if not arguments.no_browser:  # a browser in the terminal would block the server
-            asyncio.get_running_loop().run_in_executor(None, webbrowser.open, address)
+            loop.run_in_executor(None, webbrowser.open, address)
 
-    session = MarkingSession(arguments.folder)
-    with suppress(KeyboardInterrupt):
+    session, told = MarkingSession(arguments.folder), []
+    try:  # a sheet may have been edited, or the last session killed
+        told = update_reports(arguments.folder)
+    except (CourseError, OSError) as error:
+        print(error, file=sys.stderr)
+    for warning in told:
+        print(warning, file=sys.stderr)
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(serve(session, arguments.port, announce, update_reports))
-    if session.has_changes:
-        for warning in update_reports(arguments.folder):
+    for warning in update_reports(arguments.folder):
+        if warning not in told:
             print(warning, file=sys.stderr)
-        print(f"updated {arguments.folder / 'gradebook.csv'} and the files beside it")
+    print(f"updated {arguments.folder / 'gradebook.csv'} and the files beside it")
     return 0
 
 

@@ -252,7 +252,9 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
             help="a Canvas or Moodle export to fill in, or a list of students",
         )
         parser.add_argument("--column", metavar="NAME", help="the roster's column for the scores")
-        parser.add_argument("--due", metavar="TIME", help="to compare with each timestamp.txt")
+        parser.add_argument(
+            "--due", metavar="TIME", help="such as '1 March 2027 23:00 UTC', for each timestamp.txt"
+        )
         parser.add_argument("--late-penalty", type=percent, metavar="PERCENT")
         parser.add_argument(
             "--groups", type=Path, metavar="CSV", help="who shares a submission: student, group"
@@ -277,8 +279,9 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
     )
     grade.add_argument(
         "--require-isolation",
-        action="store_true",
-        help="refuse to run with less than full isolation",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="refuse to run students' code with less than full isolation (the default)",
     )
     grade.add_argument("--regrade", action="store_true", help="run unchanged notebooks again too")
     grade.add_argument("--cell-seconds", type=positive, metavar="N", help="default: 30")

@@ -2,40 +2,28 @@
 
 import queue
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from nbformat import NotebookNode, from_dict
 
-from course_lib.files import PACKAGE
 from course_lib.grading.execution.resources import fetch, limits_of
 from course_lib.grading.execution.sandbox import Sandbox, describe_isolation
 from course_lib.grading.execution.scoring import mark_program
 from course_lib.grading.intake.extra_files import ExtraFiles
-from course_lib.grading.intake.selection import Selection, choose, handed_in_at
+from course_lib.grading.intake.selection import Selection, choose, timestamp_of
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.intake.work import own_code, read_work
+from course_lib.grading.intake.written_answers import blank_answers
 from course_lib.grading.nbgrader.assignment import NbgraderAssignment
-from course_lib.grading.nbgrader.intake import select_notebooks
+from course_lib.grading.nbgrader.intake import select_notebooks, with_modules
 from course_lib.grading.nbgrader.scoring import score_notebooks
+from course_lib.grading.questions import serialization
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.metadata import nbgrader
 from course_lib.grading.result import MACHINE_FAULTS, Cause, Flag, Record, Result
-from course_lib.grading.store import records
+from course_lib.grading.store import hashes, records
+from course_lib.grading.store.times import exact_time
 from course_lib.notebooks.execution import KernelDidNotStart
-
-
-def deciding_code() -> list[bytes]:
-    """All that can change a score: references and answers may use the library too."""
-    folders = ("grading", "notebooks", "layers", "models", "pretrained", "training", "lecture")
-    paths = [path for folder in folders for path in sorted((PACKAGE / folder).rglob("*.py"))]
-    after_scoring = ("store", "roster", "manual", "reports")
-    return [path.read_bytes() for path in paths if path.parent.name not in after_scoring]
-
-
-def private_files(homework: Homework) -> str:
-    """A hash of the files that `questions.py` names, such as held-out data."""
-    files = [path for path in homework.folder.glob("[!.]*") if path.is_file()]
-    source = "".join(path.read_text("utf-8") for path in files if path.name == "questions.py")
-    return records.digest_of_files({p.name: p.read_bytes() for p in files if p.name in source})
 
 
 def sign_of_a_wrong_file(result: Result) -> str | None:
@@ -46,22 +34,34 @@ def sign_of_a_wrong_file(result: Result) -> str | None:
 
 
 class Grader:
-    """Grades the submissions to one homework, and reuses earlier results that are still valid."""
+    """Grades the submissions to one homework, and reuses earlier results that are still valid.
+
+    `not_homework` has the submissions and the results, which may lie in the homework's folder.
+    """
 
     def __init__(
-        self, homework: Homework, sandboxes: Sequence[Sandbox], earlier: dict[str, Record]
+        self,
+        homework: Homework,
+        sandboxes: Sequence[Sandbox],
+        earlier: dict[str, Record],
+        not_homework: Sequence[Path] = (),
     ) -> None:
         self.homework, self.earlier = homework, earlier
         self.keys = homework.keys(hidden=True)
         self.handout = from_dict({"cells": homework.public_cells()})
         self.guards = sandboxes[0].guards()
         self.conditions = records.digest(
-            homework.fingerprint(),
             homework.secret(),
-            private_files(homework),
+            hashes.folder_hash(homework.folder, not_homework),
             sandboxes[0].resources.digest,
             sandboxes[0].limits,
-            deciding_code(),
+            hashes.library_hash(),
+        )
+        # Shards need not agree on this, since CPUs round differently. The keys cover whatever
+        # questions.py reads from outside its folder.
+        keys = {key.name: serialization.encode(vars(key)) for key in self.keys}
+        self.environment = records.digest(
+            hashes.installed_versions(), records.digest_of_files(keys)
         )
         self.idle: queue.Queue[Sandbox] = queue.Queue()
         self.ran: list[str] = []
@@ -75,16 +75,19 @@ class Grader:
         record = Record(self.homework.name, Result(student, "error"), submission.name)
         record.platform, record.platform_id = submission.platform, submission.platform_id
         record.late, record.upload = submission.late, submission.upload
-        record.conditions = self.conditions
+        record.conditions, record.environment = self.conditions, self.environment
         try:
-            record.handed_in_at = handed_in_at(submission)
+            record.timestamp = timestamp_of(submission)
+            record.handed_in_at = exact_time(record.timestamp)
             selection = self.choose(submission)
             cells = selection.notebook.cells if selection.notebook else []
             content = [(c.cell_type, c.get("id"), nbgrader(c), c.source) for c in cells]
             record.content = records.digest(content, selection.notes, selection.flags)
             record.side_files = records.digest_of_files(selection.extra_files.contents)
             record.outputs = records.digest(
-                [(c.get("outputs"), c.get("attachments")) for c in cells]
+                selection.parts or selection.notebook,
+                selection.extra_files.folder,
+                selection.is_solution,
             )
             record.result = self.still_valid(record) or self.result_of(selection, student)
         except Exception as error:  # our fault is neither this student's zero nor the class's loss
@@ -99,7 +102,7 @@ class Grader:
         old = self.earlier.get(record.result.student)
         if old is None or old.conditions != record.conditions or not old.is_for_work_of(record):
             return None
-        if old.outputs != record.outputs:
+        if (old.outputs, old.environment) != (record.outputs, record.environment):
             return None
         same_jail = old.result.isolation in (None, describe_isolation(self.guards))
         return old.result if same_jail and not old.result.has_flag(MACHINE_FAULTS) else None
@@ -109,12 +112,15 @@ class Grader:
         result = Result("", selection.status)
         if selection.notebook:
             result = self.score_selection(selection)
-            result.source = own_code(
-                selection.notebook,
-                self.handout.cells,
-                selection.extra_files,
-                self.homework.config.files,
-            )
+            result.source = self.own_code(selection.notebook, selection.extra_files)
+            in_doubt = {flag.question for flag in result.flags} | {
+                n for n, p in result.shown.items() if p
+            }
+            blank = blank_answers(result.written, selection.notebook, self.handout)
+            result.blank = [name for name in blank if name not in in_doubt]
+            if selection.is_solution:
+                reason = "This is the solution that you released, or a copy of it."
+                result.flag(Flag(reason, Cause.RELEASED_SOLUTION))
             if sign := sign_of_a_wrong_file(result):
                 result.flag(Flag(f"{sign}: it may be the wrong file.", Cause.UNTOUCHED))
         result.student, result.notes = student, selection.notes + result.notes
@@ -122,6 +128,9 @@ class Grader:
             result.flag(reason)
         self.ran.append(student)
         return result
+
+    def own_code(self, notebook: NotebookNode, extra_files: ExtraFiles) -> str:
+        return own_code(notebook, self.handout.cells, extra_files, self.homework.config.files)
 
     def score_selection(self, selection: Selection) -> Result:
         assert selection.notebook is not None
@@ -154,10 +163,16 @@ class NbgraderGrader(Grader):
     homework: NbgraderAssignment
 
     def __init__(
-        self, homework: NbgraderAssignment, sandboxes: Sequence[Sandbox], earlier: dict[str, Record]
+        self,
+        homework: NbgraderAssignment,
+        sandboxes: Sequence[Sandbox],
+        earlier: dict[str, Record],
+        not_homework: Sequence[Path] = (),
     ) -> None:
-        super().__init__(homework, sandboxes, earlier)
-        own = score_notebooks(homework, homework.notebooks, ExtraFiles(), sandboxes[0])
+        super().__init__(homework, sandboxes, earlier, not_homework)
+        modules = ExtraFiles(homework.module_files(solved=True))
+        own = score_notebooks(homework, homework.notebooks, modules, sandboxes[0])
+        self.usual_values = [flag for flag in own.flags if flag.cause is Cause.UNUSUAL_VALUE]
         self.unsound = {mark.name: mark for mark in own.marks if not mark.score and mark.points}
         self.warnings = [
             f"The master's own solution fails {name} here. {mark.faults[0]}"
@@ -167,11 +182,21 @@ class NbgraderGrader(Grader):
     def choose(self, submission: Submission) -> Selection:
         return choose(submission, self.homework, select_notebooks)
 
-    def score_selection(self, selection: Selection) -> Result:
-        def mark(sandbox: Sandbox) -> Result:
-            return score_notebooks(self.homework, selection.parts, selection.extra_files, sandbox)
+    def own_code(self, notebook: NotebookNode, extra_files: ExtraFiles) -> str:
+        stubs = self.homework.module_files().values()
+        changed = {name: code for name, code in extra_files.contents.items() if code not in stubs}
+        return super().own_code(notebook, ExtraFiles(changed, extra_files.folder))
 
-        result = self.in_a_sandbox(mark)
+    def score_selection(self, selection: Selection) -> Result:
+        files, missing = with_modules(selection.extra_files, self.homework)
+        result = self.in_a_sandbox(
+            lambda sandbox: score_notebooks(self.homework, selection.parts, files, sandbox)
+        )
+        result.flags = [flag for flag in result.flags if flag not in self.usual_values]
+        result.status = "review" if result.flags else "graded"
+        for name in missing:
+            result.notes.append(f"{name} was not handed in, so its stub was used.")
+            result.flag(Flag(result.notes[-1], Cause.ODD_FILE))
         for lost in (m for m in result.marks if m.name in self.unsound and m.status != "correct"):
             reason = f"{lost.name}: The master's own solution fails these tests here too."
             result.flag(Flag(reason, Cause.FAILED_STATEMENT, lost.name))
@@ -179,11 +204,14 @@ class NbgraderGrader(Grader):
 
 
 def grader_for(
-    homework: Homework, sandboxes: Sequence[Sandbox], earlier: dict[str, Record]
+    homework: Homework,
+    sandboxes: Sequence[Sandbox],
+    earlier: dict[str, Record],
+    not_homework: Sequence[Path] = (),
 ) -> Grader:
     if isinstance(homework, NbgraderAssignment):
-        return NbgraderGrader(homework, sandboxes, earlier)
-    return Grader(homework, sandboxes, earlier)
+        return NbgraderGrader(homework, sandboxes, earlier, not_homework)
+    return Grader(homework, sandboxes, earlier, not_homework)
 
 
 def warnings_about(homework: Homework) -> list[str]:

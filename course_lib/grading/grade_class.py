@@ -13,11 +13,14 @@ from course_lib.grading.execution.resources import fetch, limits_of
 from course_lib.grading.execution.sandbox import Sandbox, isolation_warning
 from course_lib.grading.execution.server_start import StartedServer
 from course_lib.grading.grade import Grader, grader_for
-from course_lib.grading.intake.selection import handed_in_at
+from course_lib.grading.intake.selection import timestamp_of
 from course_lib.grading.intake.submissions import Submission, find_submissions
 from course_lib.grading.questions.homework import Homework
+from course_lib.grading.reports.regrade import begin_run
 from course_lib.grading.result import Record
-from course_lib.grading.store import records, shards
+from course_lib.grading.store import records, runs, shards
+from course_lib.grading.store.settings import Policy
+from course_lib.grading.store.times import exact_time
 from course_lib.notebooks.io import code_cells
 from course_lib.progress import progress
 
@@ -36,7 +39,8 @@ def grade_class(
     *,
     jobs: int = 1,
     limits: Limits | None = None,
-    require_isolation: bool = False,
+    policy: Policy | None = None,
+    require_isolation: bool = True,
     regrade: bool = False,
     shard: tuple[int, int] | None = None,
     started: list[StartedServer] | None = None,
@@ -47,8 +51,9 @@ def grade_class(
     earlier = records.load_all(out, homework.name)
     resources = fetch(homework.config, homework.folder)
     limits = limits or limits_of(homework)
+    warnings: list[str] = []
     with ExitStack() as opened:
-        everybody = find_submissions(source, homework.name, opened, out)
+        everybody = find_submissions(source, homework.name, opened, out, warnings)
         mine = everybody[shard[0] - 1 :: shard[1]] if shard else everybody
         code = "\n".join(cell.source for cell in code_cells(homework.master))
         private = (homework.folder, source, out)
@@ -65,23 +70,36 @@ def grade_class(
             )
             for _ in range(max(1, min(jobs, len(mine))))
         ]
-        grader = grader_for(homework, sandboxes, {} if regrade else earlier)
-        warning = isolation_warning(grader.guards)
-        if warning and require_isolation:
-            raise CourseError(
-                f"{warning} Nothing was graded: use Linux 6.2 or newer, with libseccomp, and keep"
-                " your files outside Python's own folders."
-            )
-        out.mkdir(parents=True, exist_ok=True)
+        for sandbox in sandboxes if require_isolation else ():
+            require_jail(sandbox)
+        grader = grader_for(homework, sandboxes, {} if regrade else earlier, (source, out))
+        warnings += grader.warnings
+        warnings += begin_run(homework.outline(), out, grader.conditions, policy or Policy())
+        if shard:
+            (out / "shard.json").unlink(missing_ok=True)  # until this run has finished too
         superseded = grade_each(mine, grader, sandboxes, earlier, out)
 
     students = [each.student for each in everybody]
     if shard:
         shards.write_manifest(out, shard, grader.conditions, students)
-    results = records.load_all(out, homework.name)
+    results = runs.current_records(out, homework.name)
     for student in results.keys() - set(students) | superseded:
-        records.note_as_kept(results[student], grader.conditions)
-    return ClassResults(results, len(grader.ran), grader.warnings + ([warning] if warning else []))
+        results[student].result.notes.append("This result was kept from an earlier run.")
+    if warning := isolation_warning(grader.guards):
+        warnings.append(warning)
+    return ClassResults(results, len(grader.ran), warnings)
+
+
+def require_jail(sandbox: Sandbox) -> None:
+    """Refuse to grade unless this sandbox has full isolation, and name the ways out."""
+    if warning := isolation_warning(sandbox.guards()):
+        moved = "move the homework, the submissions and --out outside Python's own folders, "
+        raise CourseError(
+            f"{warning} Nothing was graded: {moved if sandbox.exposes_private_files else ''}grade"
+            " in the course's container (Dockerfile) or with its GitHub Actions workflow"
+            " (grade.yml), as docs/grading.md shows, or accept the risk with"
+            " --no-require-isolation."
+        )
 
 
 def grade_each(
@@ -96,7 +114,7 @@ def grade_each(
 
     def grade_and_save(submission: Submission) -> None:
         old = earlier.get(submission.student)
-        if old and records.is_newer(old, submission.upload, handed_in_at(submission)):
+        if old and records.is_newer(old, submission.upload, exact_time(timestamp_of(submission))):
             superseded.add(submission.student)
             return
         record = grader.grade(submission)

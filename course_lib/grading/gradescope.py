@@ -1,6 +1,7 @@
 """Grading one submission inside Gradescope's container."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from course_lib.errors import CourseError
 from course_lib.files import PACKAGE, write_atomically
@@ -20,7 +23,7 @@ from course_lib.grading.loading import load_homework
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.result import Cause, Flag, Result, reasons
 
-MEMORY_MB, SECONDS = 250, 480  # its default machine has half a CPU, 768 MB and 10 minutes
+MEMORY_MB, SECONDS = 250, 540  # its default machine has half a CPU, 768 MB and 10 minutes
 STUDENT = "nobody"  # the account that runs student code
 NOT_MARKED = "This is not a mark of 0: the submission could not be graded ({status})."
 
@@ -56,14 +59,16 @@ def as_results(result: Result, homework: Homework) -> dict[str, Any]:
         output = "Your notebook was received. Its results are shown after the due date."
         if result.notes:
             tests.append(test("About the notebook", result.notes, "after_due_date", True))
-    if result.flags or result.isolation not in (None, "full"):
-        lines = [*result.flags, f"Isolation: {result.isolation}."]
-        tests.append(test("For the instructor", lines, "hidden", not result.flags))
+    if result.flags and result.score is not None:
+        # Not a hidden test, which would hide the total from the student for good.
+        lines = ["The grader asks your instructor to look at this work, so its score may change."]
+        tests.append(test("Flagged for review", lines, "after_due_date", False))
     return {
         "score": result.score or 0,
         "output": output,
         "stdout_visibility": "hidden",
         "tests": tests,
+        "extra_data": {"flags": result.flags, "isolation": result.isolation},
     }
 
 
@@ -76,6 +81,23 @@ def can_run_as(user: str) -> bool:
     return subprocess.run(command, user=user, extra_groups=[], cwd="/").returncode == 0
 
 
+def needs_larger_machine(homework: Homework) -> bool:
+    config = homework.config
+    return bool(config.datasets or config.checkpoints or config.memory_mb)
+
+
+def machine_advice(homework: Homework) -> str:
+    """Say which of Gradescope's machines and timeouts this homework needs."""
+    limits, changes = limits_of(homework), []
+    if needs_larger_machine(homework):
+        changes.append(f"a machine with at least {math.ceil(limits.memory_mb / 1000) + 1} GB")
+    if homework.config.cell_seconds:
+        changes.append(f"a timeout of at least {math.ceil(limits.submission_seconds / 30)} minutes")
+    if not changes:
+        return "Gradescope's default machine and timeout are enough for it."
+    return f"In Gradescope's autograder settings, choose {' and '.join(changes)}."
+
+
 def grade(root: Path, homework: Homework) -> Result:
     """Grade the submission within the limits of Gradescope's machine."""
     try:
@@ -84,11 +106,10 @@ def grade(root: Path, homework: Homework) -> Result:
         return Result("student", "unreadable", notes=[str(error)])
     user = STUDENT if can_run_as(STUDENT) else None
     config = homework.config
-    limits = limits_of(
-        homework, memory_mb=config.memory_mb or (None if config.checkpoints else MEMORY_MB)
-    )
+    limits = limits_of(homework, memory_mb=None if needs_larger_machine(homework) else MEMORY_MB)
     if not config.cell_seconds:  # an instructor who sets it also chooses a longer timeout there
-        limits = replace(limits, submission_seconds=SECONDS, clock_seconds=SECONDS)
+        # Counted from this process's start, since imports and keys take time too.
+        limits = replace(limits, deadline=psutil.Process().create_time() + SECONDS)
     resources = fetch(config, homework.folder)
     with Sandbox(limits, [homework.folder], user=user, resources=resources) as sandbox:
         result = grader_for(homework, [sandbox], {}).grade(submission).result
@@ -107,7 +128,9 @@ def run(root: Path) -> None:
     if (root / "source" / "resources").is_dir():
         os.environ["COURSE_DATA"] = str(root / "source" / "resources")
     homework = load_homework(next((root / "source" / "homework").iterdir()))
-    results = as_results(grade(root, homework), homework)
+    result = grade(root, homework)
+    print(f"Isolation: {result.isolation}.", *result.flags, sep="\n")  # only staff see stdout
+    results = as_results(result, homework)
     results["execution_time"] = round(time.monotonic() - started)
     write_atomically(root / "results" / "results.json", json.dumps(results, indent=1))
 

@@ -30,6 +30,10 @@ class Cause(StrEnum):
     SEVERAL_ATTEMPTS = auto()
     ODD_FILE = auto()
     UNTOUCHED = auto()
+    RELEASED_SOLUTION = auto()
+    NO_TIMESTAMP = auto()
+    UNREADABLE_SCORE = auto()  # the value of an nbgrader test
+    UNUSUAL_VALUE = auto()
     NO_WRITTEN_ANSWER = auto()
     DRAFT = auto()
     # The results folder.
@@ -99,6 +103,7 @@ class Result:
     code: dict[str, str] = field(default_factory=dict)  # each answer's cell
     shown: dict[str, list[Part]] = field(default_factory=dict)  # for a marker, by question
     source: str = ""  # all of the student's own code
+    blank: list[str] = field(default_factory=list)  # written answers that are surely not there
 
     @property
     def score(self) -> float | None:
@@ -137,7 +142,9 @@ class Record:
     replaced_score: float | None = None  # of the student's earlier work
     platform: Platform | None = None
     side_files: str | None = None  # a hash of the files beside the notebook; unknown in format 1
-    outputs: str = ""  # a hash of the notebook's saved outputs, which a marker sees
+    outputs: str = ""  # a hash of the whole notebook, with its outputs and metadata
+    environment: str = ""  # a hash of the installed packages, and of the keys that they computed
+    timestamp: str = ""  # the text of timestamp.txt, which may be too unclear for `handed_in_at`
 
     def is_for_work_of(self, other: "Record") -> bool:
         same_files = self.side_files == other.side_files or None in (

@@ -11,6 +11,7 @@ from course_lib.grading.execution.sandbox import Sandbox
 from course_lib.grading.execution.scoring import mark_notebook
 from course_lib.grading.intake.extra_files import extra_files_of
 from course_lib.grading.nbgrader.assignment import NbgraderAssignment
+from course_lib.grading.nbgrader.running import VALIDATE
 from course_lib.grading.nbgrader.scoring import score_notebooks
 from course_lib.grading.questions.checks import unpack
 from course_lib.grading.questions.config import FILE, config_in, read_config
@@ -44,7 +45,7 @@ def check_notebook(path: Path) -> tuple[Result, list[Key]]:
     parts = {path.name: notebook}
     assignment = NbgraderAssignment(path.stem, path.parent, notebook, [], notebooks=parts)
     with Sandbox(limits_for(config, 0), resources=fetch(config, path.parent)) as sandbox:
-        return score_notebooks(assignment, parts, extra_files, sandbox), []
+        return score_notebooks(assignment, parts, extra_files, sandbox, VALIDATE), []
 
 
 def is_nbgrader_assignment(notebook: NotebookNode) -> bool:

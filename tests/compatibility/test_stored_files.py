@@ -103,7 +103,7 @@ def marks_in(folder):
         for row in rows_of(folder / "written.csv")
     ]
     scores = {row["student"]: row["score"] for row in rows_of(folder / "gradebook.csv")}
-    uploaded = {row["ID"]: row["HW1 (7)"] for row in rows_of(folder / "upload.csv")}
+    uploaded = {r["ID"]: r["HW1 (7)"] for r in rows_of(folder / "upload.csv") if r["HW1 (7)"]}
     return written, rows_of(folder / "overrides.csv"), scores, uploaded
 
 

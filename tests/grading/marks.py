@@ -11,7 +11,7 @@ from course_lib.grading.store import records
 def hand_in(out, name, double=2, flags=(), homework="toy", shown=None, measures=None, **fields):
     """`name` is a file's, as in a download."""
     known = on_platform([name]) or {"name": name, "id": None, "platform": None}
-    student = "_".join(filter(None, [known["name"], known["id"]]))
+    student = known.get("student") or "_".join(filter(None, [known["name"], known["id"]]))
     marks = [Mark("double", 2, "wrong", double), Mark("normalise", 4, "correct", 4)]
     marks[1].measures = measures or {}
     result = Result(student, "graded", marks, {"why": f"Says {student}."})

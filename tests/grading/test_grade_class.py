@@ -56,7 +56,8 @@ def first_run(toy, tmp_path_factory):
         folder / f"in/{ODD}_9_toy.ipynb",
     )
     (folder / "in/cut_4_9_toy.ipynb").write_bytes(b"{")
-    assert main(["grade", str(toy.folder), str(folder / "in"), "--out", str(folder / "out")]) == 0
+    command = ["grade", toy.folder, folder / "in", "--out", folder / "out"]
+    assert main([*map(str, command), "--no-require-isolation"]) == 0
     return folder
 
 
@@ -182,7 +183,7 @@ def test_canvas_gets_its_own_file_back(toy, out):
     given, filled = rows_of(out / "canvas.csv"), rows_of(out / "upload.csv")
     assert [row.pop("Toy 2 (7)") for row in given] == ["5", "3", "", "", ""]
     assert filled[1:] == [
-        row | {"Toy (8)": s} for row, s in zip(given[1:], ["12", "8", "9", ""], strict=True)
+        row | {"Toy (8)": s} for row, s in zip(given[1:3], ["12", "8"], strict=True)
     ]
     assert scores_in(out)["Absent_5"] == ("missing", "") and scores_in(out)[f"'{ODD}"] == (
         "review",
@@ -282,6 +283,7 @@ def test_a_killed_run_leaves_no_process_and_resumes(signal, toy, tmp_path, cours
     write_notebook(solved(toy), tmp_path / "in/a.ipynb")
     write_notebook(solved(toy, a="import time; time.sleep(600)"), tmp_path / "in/b.ipynb")
     command = ["grade", toy.folder, tmp_path / "in", "--out", tmp_path / "out", "--jobs", "1"]
+    command.append("--no-require-isolation")  # for a machine without the jail
     temporary = tempfile.mkdtemp()  # with a short path, for the kernel's sockets
     grader = psutil.Popen(
         [sys.executable, "-c", WITH_CTRL_C, *command],

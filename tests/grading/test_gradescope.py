@@ -7,12 +7,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from course_lib.grading import gradescope
 from course_lib.grading.execution.sandbox import Sandbox
+from course_lib.grading.result import Mark, Result
 from course_lib.notebooks.io import write_notebook
 from tests.grading.conftest import LIMITS
 from tests.grading.toy import solved
@@ -56,6 +58,20 @@ def test_every_result_meets_the_spec_and_hides_what_it_must(toy, course, tmp_pat
     ]
     assert "smuggled" in str(found["tests"]) and "smuggled" not in found["output"]
     assert "visible" not in {test["visibility"] for test in found["tests"]}
+
+
+def test_a_flag_does_not_hide_the_total_or_reach_the_student(toy):
+    result = Result("s", "graded", [Mark("double", 2, "correct", 2)], isolation="none")
+    result.flag("It calls a sibling.")
+    found = gradescope.as_results(result, toy)
+    assert {test["visibility"] for test in found["tests"]} == {"after_due_date"}
+    assert "sibling" in str(found["extra_data"]) and "sibling" not in str(found["tests"])
+
+
+def test_a_project_is_given_a_larger_machine(toy):
+    project = replace(toy, config=replace(toy.config, datasets=["sst2"]))
+    assert "3 GB" in gradescope.machine_advice(project)
+    assert "default machine" in gradescope.machine_advice(toy)
 
 
 def test_without_a_jail_another_user_still_cannot_read_a_closed_folder(toy, grade):

@@ -11,9 +11,11 @@ from dataclasses import replace
 import psutil
 import pytest
 
+from course_lib.cli import main
 from course_lib.files import PACKAGE
 from course_lib.grading.execution import sandbox as kernels
 from course_lib.grading.execution import server_start
+from course_lib.grading.reports.writing import update_reports
 from course_lib.notebooks.io import write_notebook
 from tests.grading.conftest import LIMITS
 from tests.grading.toy import scores_in, solved
@@ -139,13 +141,28 @@ def test_files_that_python_must_read_do_not_count_as_guarded():
         assert "files" not in exposed.guards()
 
 
-def test_less_isolation_is_a_warning_or_on_request_a_refusal(toy, course, tmp_path, monkeypatch):
+def test_without_the_jail_nothing_runs_unless_the_flag_says_so(
+    toy, course, tmp_path, monkeypatch, capsys
+):
     monkeypatch.setattr(kernels, "CAN_FORK", False)
     monkeypatch.setattr(server_start, "CAN_FORK", False)
-    write_notebook(solved(toy), tmp_path / "s.ipynb")
+    write_notebook(solved(toy, a=f"open({str(tmp_path / 'ran')!r}, 'w')"), tmp_path / "s.ipynb")
     command = ["grade", toy.folder, tmp_path / "s.ipynb", "--out", tmp_path / "out"]
-    status, _, error = course(*command, "--require-isolation")
-    assert status == 2 and "Nothing was graded" in error and not (tmp_path / "out").exists()
-    status, _, error = course(*command)
-    assert status == 0 and "can read the solutions" in error
+    status, error = main(list(map(str, command))), capsys.readouterr().err
+    assert status == 2 and [path.name for path in tmp_path.iterdir()] == ["s.ipynb"]
+    assert all(way in error for way in ("container", "Actions", "--no-require-isolation"))
+    status, _, error = course(*command, "--no-require-isolation")
+    assert status == 0 and "can read the solutions" in error and (tmp_path / "ran").exists()
     assert scores_in(tmp_path / "out") == {"s": ("graded", "6")}
+    update_reports(tmp_path / "out")
+    top = (tmp_path / "out/report.html").read_text(encoding="utf-8").partition("</h1>")[2]
+    assert "without full isolation" in top[:100]
+
+
+def test_with_the_jail_no_flag_is_needed(toy, sandbox, tmp_path):
+    if kernels.isolation_warning(sandbox.guards()):
+        pytest.skip("needs full isolation")
+    write_notebook(solved(toy, a=f"open({str(tmp_path / 'ran')!r}, 'w')"), tmp_path / "s.ipynb")
+    command = ["grade", toy.folder, tmp_path / "s.ipynb", "--out", tmp_path / "out"]
+    assert main(list(map(str, command))) == 0 and not (tmp_path / "ran").exists()
+    assert "without full isolation" not in (tmp_path / "out/report.html").read_text("utf-8")

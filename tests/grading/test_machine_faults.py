@@ -61,7 +61,7 @@ def test_sleeping_is_charged(toy, grade):
 
 
 def test_the_clock_ends_a_run_that_gets_no_core(toy, grade, sandbox, monkeypatch):
-    monkeypatch.setattr(sandbox, "limits", limits.Limits(clock_seconds=1))
+    monkeypatch.setattr(sandbox, "limits", limits.Limits(deadline=time.time() + 1))
     result = grade(solved(toy, a="while True: pass"))
     assert {flag.cause for flag in result.flags} == {Cause.BUSY_MACHINE}
 
@@ -117,3 +117,9 @@ def test_only_a_dead_graders_folder_is_removed(tmp_path, monkeypatch):
     temp_folder.remove_abandoned()
     assert set(tmp_path.iterdir()) == {Path(alive.name), tmp_path / "grading-notes"}
     alive.cleanup()
+
+
+def test_sleep_is_charged_where_the_system_does_not_report_it(toy, grade, monkeypatch):
+    monkeypatch.setattr(psutil.Process, "status", lambda process: psutil.STATUS_RUNNING)
+    result = grade(solved(toy, double="import time\ndouble = lambda x: time.sleep(900)"))
+    assert [flag.cause for flag in result.flags] == [Cause.LIMIT]

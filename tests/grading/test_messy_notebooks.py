@@ -275,3 +275,22 @@ def test_a_dead_kernel_server_is_replaced(toy, grade):
             own.server.kill()
             own.server.wait()
         assert grade(solved(toy), own).score == 6
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("x @ torch.ones(7, 7)", "the shapes do not fit"),
+        ("x.sum(5)", "lacks that dimension"),
+        ("x * twoo", "a name is not defined"),
+        ("int(str(x.tolist()))", "ValueError at `return int(str(x.tolist()))`."),
+    ],
+)
+def test_an_error_gives_its_cause_and_no_hidden_input(body, said, toy, grade):
+    fault = grade(solved(toy, double=f"def double(x):\n    return {body}")).marks[0].faults[0]
+    assert said in fault and not set(fault) & set("0123456789") - set(body)
+
+
+def test_a_syntax_error_is_told_once(toy, grade):
+    result = grade(solved(toy, double="def double(x)\n    return 2 * x"))
+    assert " ".join(result.notes + result.marks[0].faults).count("SyntaxError") == 1

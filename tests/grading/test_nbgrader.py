@@ -12,6 +12,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from course_lib.cli import main
 from course_lib.files import write_atomically
+from course_lib.grading.nbgrader.running import number_in
 from course_lib.notebooks.io import KERNELSPEC, read_notebook, write_notebook
 from tests.grading.toy import marked, rows_of, scores_in
 
@@ -135,12 +136,8 @@ def graded(term):
     write_atomically(term / "submitted/visible/ps1/data/numbers.txt", "their own")
     hand_in(term, term / "submitted/blank/ps2", **RIGHT)
     hand_in(term, term / "submitted/elsewhere/ps2", **RIGHT)
-    assert (
-        main(
-            ["grade", str(term / "source/ps1"), str(term / "submitted"), "--out", str(term / "out")]
-        )
-        == 0
-    )
+    command = ["grade", term / "source/ps1", term / "submitted", "--out", term / "out"]
+    assert main([*map(str, command), "--no-require-isolation"]) == 0
     return term / "out"
 
 
@@ -216,3 +213,66 @@ def test_a_mistake_in_a_master_names_its_cell(cell, said, course, tmp_path):
     write_notebook(notebook, tmp_path / "ps/p1.ipynb")
     status, _, error = course("assign", tmp_path / "ps", "--out", tmp_path / "out")
     assert status == 2 and said in error and "In p1.ipynb" in error and "cell that begins" in error
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("np.float64(0.0)", 0),
+        ("np.int64(1)", 1),
+        ("tensor(0.5000, grad_fn=<MeanBackward0>)", 0.5),
+        ("array([0.5], dtype=float32)", 0.5),
+        ("Fraction(1, 2)", 0.5),
+        ("tensor([0.5, 1.0])", None),
+        ("np.False_", None),
+    ],
+)
+def test_partial_credit_from_a_library(text, number):
+    assert number_in(text) == number
+
+
+def test_the_environment_a_module_and_odd_values(course, tmp_path):
+    tests = {
+        "mode": "import os\nif os.environ['NBGRADER_EXECUTION'] == 'autograde':\n    assert n == 3",
+        "module": "import sys; sys.path.append('lib')\nfrom mine import cube\nassert cube(2) == 8",
+        "numpy": "import numpy as np\nnp.mean([n == 3, True])",
+        "timeit": "took = %timeit -o -n 1 -r 1 -q n\nassert took.best < 1",
+        "truth": "n == 3",
+    }
+    answer = code("### BEGIN SOLUTION\nn = 3\n### END SOLUTION\n### END SOLUTION")
+    cells = [marked(answer, "n", solution=True)]
+    cells += [marked(code(source), name, **TEST, points=1) for name, source in tests.items()]
+    source = tmp_path / "ps"
+    write_notebook(new_notebook(cells=cells), source / "p.ipynb")
+    write_atomically(
+        source / "lib/mine.py", SQUARE.replace("square", "cube").replace("* x", "** 3")
+    )
+    for flags in ([], ["--solutions"]):
+        assert course("assign", source, "--out", tmp_path / "class", *flags)[::2] == (0, "")
+    given = tmp_path / "class/notebooks/homework/ps"
+    assert "** 3" not in (given / "lib/mine.py").read_text(encoding="utf-8")
+
+    def student(name, n, module=None):
+        notebook = read_notebook(given / "p.ipynb")
+        notebook.cells[0].source = f"n = {n}"
+        write_notebook(notebook, tmp_path / "in" / name / "p.ipynb")
+        if module:
+            write_atomically(tmp_path / "in" / name / module, "cube = lambda x: x * x * x")
+
+    student("right", 3, "lib/mine.py"), student("flat", 3, "mine.py"), student("forgot", 3)
+    student("wrong", 4, "lib/mine.py"), student("pulled/work", 4)
+    shutil.copytree(
+        tmp_path / "class/notebooks/solutions", tmp_path / "in/pulled/notebooks/solutions"
+    )
+    for number in range(101):
+        write_atomically(tmp_path / f"in/many/{number}.ipynb", (given / "p.ipynb").read_bytes())
+    course("grade", source, tmp_path / "in", "--out", tmp_path / "out", "--jobs", 1)
+    assert scores_in(tmp_path / "out") == {
+        "right": ("graded", "5"),
+        "flat": ("graded", "5"),
+        "forgot": ("review", "4"),
+        "wrong": ("review", "3.5"),  # `False` gets nbgrader's full points, and a flag
+        "pulled": ("review", "2.5"),
+        "many": ("unreadable", ""),
+    }
+    assert "Visible checks: 4.5 of 5" in course("check", tmp_path / "in/wrong/p.ipynb")[1]

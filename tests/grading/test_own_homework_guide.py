@@ -29,7 +29,7 @@ def test_following_the_page_gives_a_graded_question(course, tmp_path, monkeypatc
             for line in block.splitlines():
                 status, _, error = course(*shlex.split(line, comments=True)[1:])
                 assert status == 0, error
-    assert scores_in(tmp_path / "marks") == {"quiz1": ("graded", "5")}
+    assert scores_in(tmp_path / "marks") == {"quiz1": ("review", "5")}  # it is the solution
     assert (tmp_path / "class/.github/workflows/check.yml").is_file()
     assert "exists already" in course("new", "quiz1")[2]
 

@@ -242,6 +242,7 @@ def test_grading_with_resources(folder, tmp_path):
                 str(tmp_path / "out"),
                 "--jobs",
                 "1",
+                "--no-require-isolation",
             ]
         )
         == 0

@@ -5,10 +5,11 @@ from pathlib import PurePosixPath
 import pytest
 
 from course_lib.grading.intake.files import File
-from course_lib.grading.intake.selection import handed_in_at
+from course_lib.grading.intake.selection import timestamp_of
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.result import Mark, Result
 from course_lib.grading.store import records
+from course_lib.grading.store.times import exact_time
 
 
 def hand_in(out, content, score):
@@ -44,4 +45,4 @@ def test_an_error_does_not_destroy_the_score_of_the_same_work(tmp_path):
 )
 def test_which_timestamps_are_believed(text, platform_id, time):
     file = File(PurePosixPath("s/hw/timestamp.txt"), len(text), text.encode)
-    assert handed_in_at(Submission("s", "s", platform_id, [file])) == time
+    assert exact_time(timestamp_of(Submission("s", "s", platform_id, [file]))) == time

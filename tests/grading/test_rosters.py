@@ -45,9 +45,7 @@ def uploaded(out, column):
 def test_canvas_gets_only_this_column_and_an_excuse_stays(graded, tmp_path):
     said = graded(CANVAS, "alderann_11_9_toy.ipynb", "birchbo_12_9_toy.ipynb")
     assert lines_of(tmp_path / "upload.csv")[0] == CANVAS.split(",")[:6]
-    assert (
-        uploaded(tmp_path, "Toy (501)") == ["7.00", "6", "EX", "", ""] and "stays excused" in said
-    )
+    assert uploaded(tmp_path, "Toy (501)") == ["7.00", "6"] and "stays excused" in said
     assert list(scores_in(tmp_path)) == ["Cedar, Cy_13", "alderann_11", "birchbo_12"]
 
 
@@ -65,7 +63,7 @@ def test_canvas_with_split_names(graded, tmp_path):
 def test_a_canvas_group_needs_its_list(graded, tmp_path):
     assert "--groups" in graded(CANVAS, "red_13_9_toy.ipynb")
     graded(CANVAS, groups=put(tmp_path / "groups.csv", CANVAS_GROUPS))
-    assert uploaded(tmp_path, "Toy (501)") == ["7.00", "6", "EX", "6", ""]
+    assert uploaded(tmp_path, "Toy (501)") == ["7.00", "6", "6"]
 
 
 def test_a_moodle_team_is_found_by_its_name_and_marked_once(graded, tmp_path):
@@ -73,15 +71,15 @@ def test_a_moodle_team_is_found_by_its_name_and_marked_once(graded, tmp_path):
     header, row = lines_of(tmp_path / "written.csv")
     save_lines(tmp_path / "written.csv", [header, [*row[:3], "1", *row[4:]]])
     graded(MOODLE)
-    assert uploaded(tmp_path, "Grade") == ["7", "7", ""]
+    assert uploaded(tmp_path, "Grade") == ["7", "7"]
     put(tmp_path / "overrides.csv", "student,score\nBo Birch,2\nteam red,5")
     graded(MOODLE)
-    assert uploaded(tmp_path, "Grade") == ["5", "2", ""]
+    assert uploaded(tmp_path, "Grade") == ["5", "2"]
 
 
 def test_a_moodle_number_under_another_name_goes_to_nobody(graded, tmp_path):
     graded(MOODLE, "Team Green_13_assignsubmission_file", "Ann Alder_12_assignsubmission_file")
-    assert uploaded(tmp_path, "Grade") == ["", "", ""]
+    assert uploaded(tmp_path, "Grade") == []
     assert scores_in(tmp_path)["Team Green_13"] == ("review", "6")
 
 
@@ -131,7 +129,7 @@ def test_an_override_takes_the_rosters_spelling(name, graded, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("header", "row", "final_grade", "said"),
+    ("header", "row", "expected", "said"),
     [
         (
             "Identifiant,Nom complet,Statut,Note,Note maximale",
@@ -153,16 +151,16 @@ def test_an_override_takes_the_rosters_spelling(name, graded, tmp_path):
         ),
     ],
 )
-def test_moodles_status(header, row, final_grade, said, graded, tmp_path):
+def test_moodles_status(header, row, expected, said, graded, tmp_path):
     roster = f"{header}\nParticipant11,Ann Alder,{row},,7"
     assert said in graded(roster, "Ann Alder_11_assignsubmission_file", late_penalty=50)
-    assert scores_in(tmp_path) == {"Ann Alder_11": final_grade}
+    assert scores_in(tmp_path) == {"Ann Alder_11": expected}
 
 
 def test_blind_marking_in_moodle(graded, tmp_path):
     roster = "Identifier,Status,Grade,Maximum grade\nParticipant 11,In,,7\nParticipant 12,No,,7"
     graded(roster, "Participant_11_assignsubmission_file")
-    assert uploaded(tmp_path, "Grade") == ["6", ""]
+    assert uploaded(tmp_path, "Grade") == ["6"]
     assert list(scores_in(tmp_path)) == ["Participant_11", "Participant_12"]
 
 
@@ -219,3 +217,37 @@ def test_a_members_own_row_wins_or_is_named(graded, tmp_path):
     assert scores_in(tmp_path) == {"ann": ("graded", "6"), "bo": ("graded", "3")}
     put(tmp_path / "overrides.csv", "student,question,score\nred,,5\nbo,double,0")
     assert "line 3, was not applied" in graded("student,team\nann,red\nbo,red")
+
+
+def test_canvas_gets_no_row_for_a_mark_that_we_did_not_give(graded, tmp_path):
+    graded(CANVAS.replace("cy,A,", "cy,A,5"), "alderann_11_9_toy.ipynb")
+    assert uploaded(tmp_path, "ID") == ["", "11"]
+
+
+@pytest.mark.parametrize(("everybody", "status"), [(False, "excused"), (True, "missing")])
+def test_not_assigned_is_excused_unless_it_is_everybody(everybody, status, graded, tmp_path):
+    roster = CANVAS.replace("cy,A,", "cy,A,N/A")
+    if everybody:
+        roster = roster.replace("EX", "N/A").replace("ann,A,", "ann,A,N/A")
+    graded(roster, "alderann_11_9_toy.ipynb")
+    assert scores_in(tmp_path)["Cedar, Cy_13"] == (status, "")
+    assert uploaded(tmp_path, "Toy (501)") == ["7.00", "6"]
+    (page,) = tmp_path.glob("feedback/Cedar*")
+    assert ("Nothing was handed in" in page.read_text(encoding="utf-8")) == everybody
+
+
+@pytest.mark.parametrize(
+    ("group", "file"),
+    [("Team 12", "team_12_13_9_toy.ipynb"), ("Owls 12", "owls_12_13_9_toy.ipynb")],
+)
+def test_a_number_in_a_groups_name_is_no_students_id(group, file, graded, tmp_path):
+    graded(CANVAS, file, groups=put(tmp_path / "groups.csv", CANVAS_GROUPS.replace("Red", group)))
+    assert uploaded(tmp_path, "ID") == ["", "11", "13"]
+
+
+def test_a_huge_roster_is_refused_unread(toy, tmp_path, monkeypatch):
+    with open(tmp_path / "roster.csv", "wb") as file:
+        file.truncate(201_000_000)
+    monkeypatch.setattr("pathlib.Path.read_bytes", None)
+    with pytest.raises(CourseError, match="201 MB"):
+        report(toy, tmp_path, roster=tmp_path / "roster.csv")

@@ -68,7 +68,7 @@ def test_every_replaced_sheet_is_kept(toy, out):
     typed = {(out / name).read_bytes() for name in ("written.csv", "gradebook.csv")}
     assert "gradebook.csv had been edited" in report(toy, out)
     assert report(toy, out) == ""
-    assert {path.read_bytes() for path in (out / "history").iterdir()} == typed
+    assert {path.read_bytes() for path in (out / "history").iterdir()} >= typed
 
 
 @pytest.mark.parametrize(
@@ -228,7 +228,8 @@ def test_a_time_with_two_readings_is_named_only_where_they_differ(toy, out):
 
 
 def test_a_folder_remembers_its_settings_until_told_otherwise(toy, out, tmp_path_factory):
-    hand_in(out, "ann", handed_in_at="2027-03-02T12:00:00")
+    for student in MARKS:
+        hand_in(out, student, handed_in_at=f"2027-03-0{2 if student == 'ann' else 1}T12:00:00")
     roster = put(tmp_path_factory.mktemp("in") / "list.csv", "\n".join([*MARKS, "absent"]))
     report(toy, out, roster=roster, due=parse_time("2027-03-01"), late_penalty=50)
     roster.unlink()
@@ -238,3 +239,16 @@ def test_a_folder_remembers_its_settings_until_told_otherwise(toy, out, tmp_path
     assert scores_in(out) == MARKED | {"absent": ("missing", "")}
     report(toy, out, forget=True), report(toy, out)
     assert scores_in(out) == MARKED
+
+
+def test_a_renamed_column_of_reviews_is_named(toy, out):
+    put(out / "overrides.csv", HEADER.replace("reviewed", "checked") + "ann,,,,Fine.,yes")
+    assert "'checked' is applied, and no column is named reviewed" in report(toy, out)
+
+
+def test_after_a_final_score_nothing_waits_for_a_mark(toy, out):
+    hand_in(out, "new")
+    put(out / "overrides.csv", f"{HEADER}new,,3,,Use $x^2$ and `a*b*c` for $5 or $6.")
+    assert "not yet marked" not in report(toy, out)
+    page = feedback(out, "new")
+    assert "not marked yet" not in page and "<msup>" in page and "a*b*c</code> for $5 or $6" in page

@@ -38,14 +38,14 @@ def test_lectures_are_released_in_stages_with_the_repositorys_address(toy, cours
     assert sorted(path.name[:2] for path in tmp_path.glob("slides/*.md")) == released()[:-1]
 
 
-def test_the_lines_for_colab_cost_no_points_and_raise_no_flag(course, toy, tmp_path):
+def test_the_lines_for_colab_cost_no_points_and_raise_no_flag_of_their_own(course, toy, tmp_path):
     course("assign", toy.folder, "--solutions", "--url", URL, "--out", tmp_path / "class")
     solved = tmp_path / "class/notebooks/solutions"
     assert "COLAB_RELEASE_TAG" in (solved / "toy.ipynb").read_text(encoding="utf-8")
     assert course("grade", toy.folder, solved, "--out", tmp_path / "marks")[0] == 0
     (result,) = (tmp_path / "marks/results").glob("*.json")
-    assert ",graded,6,6," in (tmp_path / "marks/gradebook.csv").read_text(encoding="utf-8-sig")
-    assert json.loads(result.read_bytes())["result"]["flags"] == []
+    assert scores_in(tmp_path / "marks") == {"toy": ("review", "6")}
+    assert json.loads(result.read_bytes())["result"]["causes"] == [["released_solution", None]]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import re
 import signal
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 
 import pytest
 import requests
@@ -31,16 +33,24 @@ SHOWN = [
 expect.set_options(timeout=30_000)
 
 
+@contextmanager
+def started(out):
+    command = [sys.executable, "-c", WITH_CTRL_C, "mark", out, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        process.address = re.search(r"http\S+", process.stdout.readline())[0]
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
 @pytest.fixture
 def server(tmp_path):
     for student in ("annika", "bodo", "cyrus"):
         hand_in(tmp_path, student, shown={"why": SHOWN})
     report(load_homework(write_toy(tmp_path)), tmp_path)
-    command = [sys.executable, "-c", WITH_CTRL_C, "mark", tmp_path, "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        process.address = re.search(r"http\S+", process.stdout.readline())[0]
+    with started(tmp_path) as process:
         yield process
-        process.kill()
 
 
 def opened(page, address):
@@ -120,3 +130,78 @@ def test_nothing_is_served_without_the_token(server):
         ]
     assert [reply.status_code for reply in refused] == [403] * 4
     assert not any(token in reply.text for reply in refused)
+
+
+def test_keys_reach_their_students_while_no_save_is_answered(server, page, tmp_path):
+    opened(page, server.address)
+    held = []
+    page.route("**/api/mark", lambda route: held.append(route))
+    page.keyboard.type("1\n0.5"), page.keyboard.press("Tab")
+    page.keyboard.type("Half."), page.keyboard.press("Control+Enter")
+    page.keyboard.press("Alt+1"), page.keyboard.press("Enter")
+    expect(page.locator("#who")).to_have_text("cyrus")
+    deadline = time.monotonic() + 30
+    while not held and time.monotonic() < deadline:
+        page.wait_for_timeout(50)
+    assert len(held) == 1 and "Saved" not in page.inner_text("#status")
+    assert typed(tmp_path) == [("", "")] * 3
+    page.route("**/api/mark", lambda route: route.continue_())
+    held[0].continue_()
+    expect(page.locator("#done")).to_have_text("3 of 3 marked")
+    assert typed(tmp_path) == [("1", ""), ("0.5", "Half."), ("0.5", "Half.")]
+
+
+def test_a_failed_save_is_named_after_moving_on(server, page, tmp_path):
+    opened(page, server.address)
+    page.route("**/api/mark", lambda route: route.abort(), times=1)
+    page.keyboard.type("1\n0\n")
+    expect(page.locator("#done")).to_have_text("1 of 3 marked")
+    expect(page.locator("#unsaved")).to_contain_text("annika for why is not saved")
+    page.get_by_role("button", name="Show it").click()
+    expect(page.locator("#score")).to_have_value("1")
+    page.keyboard.press("Enter")
+    expect(page.locator("#done")).to_have_text("2 of 3 marked")
+    assert typed(tmp_path) == [("1", ""), ("0", ""), ("", "")]
+
+
+def test_the_start_of_an_invalid_score_is_not_kept(server, page, tmp_path):
+    opened(page, server.address).keyboard.type("1")
+    expect(page.locator("#done")).to_have_text("1 of 3 marked")
+    page.keyboard.type("5")
+    expect(page.locator("#done")).to_have_text("0 of 3 marked")
+    assert "from 0 to 1" in page.inner_text("#status") and typed(tmp_path)[0] == ("", "")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
+def test_no_output_is_stale_after_a_kill_or_a_closed_terminal(server, page, tmp_path):
+    opened(page, server.address).keyboard.type("1\n")
+    expect(page.locator("#done")).to_have_text("1 of 3 marked")
+    server.kill(), server.wait()
+    assert not (tmp_path / "gradebook.csv").exists() and not list(tmp_path.glob("feedback/*"))
+    with started(tmp_path) as again:
+        assert scores_in(tmp_path)["annika"] == ("graded", "7")
+        opened(page, again.address).keyboard.type("0.5\n")
+        expect(page.locator("#done")).to_have_text("2 of 3 marked")
+        again.send_signal(signal.SIGHUP)
+        assert again.wait(60) == 0 and scores_in(tmp_path)["bodo"] == ("graded", "6.5")
+
+
+def test_a_reload_keeps_the_question_and_the_comments_numbers(server, page):
+    opened(page, server.address).select_option("#question", "double")
+    for comment in ("Rare.", "Common.", "Common."):
+        expect(page.locator("#score")).to_be_focused()
+        page.keyboard.type("1"), page.keyboard.press("Tab")
+        page.keyboard.type(comment), page.keyboard.press("Alt+ArrowDown")
+    page.get_by_role("button", name="Update the gradebook").click()
+    expect(page.locator("#status")).to_contain_text("up to date")
+    page.reload()
+    expect(page.locator("#comments button")).to_have_text(["1. [1] Rare.", "2. [1] Common."])
+    expect(page.locator("#who")).to_have_text("cyrus")
+    assert page.input_value("#question") == "double"
+
+
+def test_a_long_answer_scrolls_by_keyboard(server, page):
+    page.set_viewport_size({"width": 1280, "height": 250})
+    expect(opened(page, server.address).locator("#answer mfrac")).to_be_visible()
+    page.keyboard.press("PageDown")
+    assert page.eval_on_selector("#main", "main => main.scrollTop") > 0

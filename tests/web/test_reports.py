@@ -4,6 +4,7 @@ import pytest
 
 from course_lib.grading.loading import load_homework
 from course_lib.grading.manual.markup import markdown
+from course_lib.grading.reports.writing import update_reports
 from tests.grading.marks import hand_in, put, report
 from tests.grading.toy import write_toy
 
@@ -54,3 +55,25 @@ def test_what_a_student_wrote_stays_text(text, page):
     page.set_content(str(markdown(text)))
     assert page.locator("body img, body [href], body [style], body script").count() == 0
     assert "img" in page.locator("body").text_content()
+
+
+def test_the_report_fits_a_phone_and_names_a_student_once(out, page):
+    hand_in(out, f"{'x' * 60}_9_9_toy.ipynb", flags=["y" * 200])
+    update_reports(out)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.set_content((out / "report.html").read_text(encoding="utf-8"))
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.inner_text("#class").count("Bo B") == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "$$\\begin{aligned} a &= b \\\\ c &= d \\end{aligned}$$",
+        "\\begin{align*}\na &= b \\nonumber \\\\\nc &= d\n\\end{align*}",
+    ],
+)
+def test_aligned_equations_are_rows_and_a_pasted_image_leaves_no_markdown(text, page):
+    page.set_content(str(markdown(f"{text}\n\n![image.png](attachment:image.png)")))
+    assert page.locator("mtr").count() == 2 and page.locator("mtd").count() == 4
+    assert "".join(page.locator("body").text_content().split()) == "a=bc=d"

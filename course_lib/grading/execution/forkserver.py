@@ -56,6 +56,8 @@ def become_kernel(order: dict[str, Any]) -> NoReturn:
         from ipykernel.kernelapp import IPKernelApp
 
         os.setsid()
+        with suppress(OSError):  # when memory runs out, the system ends this and not the grader
+            Path("/proc/self/oom_score_adj").write_text("1000", encoding="ascii")
         if order["user"]:  # first, since a change of user clears the next setting
             jail.become(order["user"], Path(order["scratch"]))
         ctypes.CDLL(None).prctl(jail.PR_SET_PDEATHSIG, signal.SIGKILL)

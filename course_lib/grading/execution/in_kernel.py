@@ -81,20 +81,22 @@ def prepare(shell: Any, folder: str = ".", gpu: bool = False) -> None:
     first_names.update(shell.user_ns)
 
 
-def prepare_nbgrader(shell: Any, folder: str, gpu: bool) -> None:
+def prepare_nbgrader(shell: Any, folder: str, gpu: bool, environment: dict[str, str]) -> None:
     """Set up a kernel as nbgrader does: an error ends its cell, and a figure becomes an output."""
     enter(folder)
+    timeit = shell.find_line_magic("timeit")  # a test may use the result of `%timeit -o`
     install_shims(shell, gpu=gpu)
-    os.environ["MPLBACKEND"] = "module://matplotlib_inline.backend_inline"
+    shell.register_magic_function(timeit, "line", "timeit")
+    os.environ.update(environment, MPLBACKEND="module://matplotlib_inline.backend_inline")
     if "matplotlib.pyplot" in sys.modules:  # the fork server has imported it already
         shell.enable_matplotlib("inline")
 
 
 def enter(folder: str) -> None:
     """Change to the notebook's `folder`, and make all modules that were handed in importable."""
-    sys.path += sorted(
-        {str(path.parent.resolve()) for path in Path().rglob("*.py")} | {os.getcwd()}
-    )
+    own = Path(folder).resolve()
+    folders = {path.parent.resolve() for path in Path().rglob("*.py")} | {Path.cwd()}
+    sys.path += map(str, sorted(folders, key=lambda path: (not path.is_relative_to(own), path)))
     os.chdir(folder)
 
 

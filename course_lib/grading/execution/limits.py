@@ -13,6 +13,7 @@ import psutil
 from course_lib.grading.result import Cause
 
 MEGABYTE = 2**20
+IDLE_SHARE = 0.02  # of a core; a kernel that only answers heartbeats uses less
 FAILURE = ".failure"  # the file in which a forked kernel says why it did not start
 PATIENCE = 20  # a limit of CPU time may take this many times as long on the clock
 BUSY = 3  # with less than one part in this many of a core, the same work may need more CPU time
@@ -29,7 +30,7 @@ class Limits:
     files: int = 2000
     processes: int = 8  # where they can be started at all
     threads: int = 100
-    clock_seconds: int | None = None  # for a submission, where a platform sets such a limit
+    deadline: float = math.inf  # as `time.time()`, where a platform ends the whole run
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Budget:
         seconds = self.limits.submission_seconds
         if self.spent >= seconds:
             return Stop(Cause.LIMIT, f"came after the notebook had used all its {seconds} seconds")
-        on_the_clock = self.limits.clock_seconds or PATIENCE * seconds
-        return TOO_BUSY if time.monotonic() - self.started > on_the_clock else None
+        too_long = time.monotonic() - self.started > PATIENCE * seconds
+        return TOO_BUSY if too_long or time.time() > self.limits.deadline else None
 
 
 class LimitWatcher:
@@ -69,6 +70,7 @@ class LimitWatcher:
         self.stop: Stop | None = None
         self.looking = threading.Lock()  # it is called from two threads
         self.cpu, self.last_look = 0.0, time.monotonic()
+        self.reports_sleep, self.window = False, (self.last_look, 0.0)
         self.begin_cell(math.inf)
 
     def begin_cell(self, seconds: float) -> None:
@@ -89,8 +91,11 @@ class LimitWatcher:
         for child in children:
             with suppress(psutil.Error):
                 cpu += sum(child.cpu_times()[:2])
-        asleep = cpu <= self.cpu and kernel.status() == psutil.STATUS_SLEEPING
+        sleeping = kernel.status() == psutil.STATUS_SLEEPING
+        self.reports_sleep |= sleeping
+        asleep = sleeping and cpu <= self.cpu
         spent = min(now - self.last_look, 0.2) if asleep else max(0.0, cpu - self.cpu)
+        spent += 0 if self.reports_sleep else self.idle_seconds(cpu, now)
         self.cpu, self.last_look = cpu, now
         if not self.students_turn:
             return None
@@ -101,6 +106,14 @@ class LimitWatcher:
             text = f"did not finish within {self.cell_seconds} seconds"
             return Stop(Cause.BUSY_MACHINE if busy else Cause.LIMIT, text)
         return self.budget.used_up()
+
+    def idle_seconds(self, cpu: float, now: float) -> float:
+        """Count a second with almost no CPU time as sleep, which Windows and macOS never report."""
+        began, cpu_then = self.window
+        if now - began < 1:
+            return 0.0
+        self.window = now, cpu
+        return min(now - began, 1.2) if cpu - cpu_then < IDLE_SHARE * (now - began) else 0.0
 
     def too_large(self, kernel: psutil.Process, children: list[psutil.Process]) -> Stop | None:
         """Check the limits on memory, disk, processes and threads."""

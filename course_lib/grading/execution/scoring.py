@@ -57,11 +57,29 @@ def mark_once(
     first = run_plan(sandbox, program, steps or plans.at_the_end(program, keys), budget)
     best = {key.name: (mark_question(key, program, first, hidden), first) for key in keys}
     notes, flags = [], []
+    changed_later = {
+        name
+        for name, cell in program.checked_after.items()
+        if best[name][0].score
+        and dependencies.change_below(dependencies.needed_by(name, program.homes[name]), cell)
+    }
     for plan in () if program.is_lecture else (plans.as_it_stood, plans.alone):
-        doubtful = [k for k in keys if may_do_better(k, *best[k.name], program, dependencies)]
+        doubtful = [
+            key
+            for key in keys
+            if may_do_better(key, *best[key.name], program, dependencies)
+            or (plan is plans.as_it_stood and key.name in changed_later)
+        ]
         run = run_plan(sandbox, program, plan(program, doubtful, dependencies), budget)
         for key in (key for key in doubtful if key.name in run.replies):
             mark, before = mark_question(key, program, run, hidden), best[key.name][0]
+            if (
+                plan is plans.as_it_stood
+                and key.name in changed_later
+                and mark.score < before.score
+            ):
+                reason = f"{key.name}: It is wrong at its check, and a later cell repairs it."
+                flags.append(Flag(reason, Cause.SEVERAL_ATTEMPTS, key.name))
             # Of equal scores, the answer as it stood gives the feedback that the student expects.
             clearer = (
                 plan is plans.as_it_stood
@@ -82,11 +100,13 @@ def mark_once(
     result = Result("", "graded", [mark for mark, _ in best.values()])
     result.isolation = describe_isolation(sandbox.guards())
     result.code = {name: program.typed[name][:LONGEST_CODE] for name in program.homes}
+    faults = [fault for mark in result.marks for fault in mark.faults]
+    told = {label for label in first.failures if any(f.startswith(f"{label} ") for f in faults)}
     result.notes = [
         *program.repairs,
         *notes,
         *(doubt for doubt in program.doubts if doubt.cause is Cause.SEVERAL_ATTEMPTS),
-        *(f"{label} {what}." for label, what in first.failures.items()),
+        *(f"{label} {what}." for label, what in first.failures.items() if label not in told),
     ]
     for key in keys:
         flags += flags_for(key, *best[key.name], program, dependencies)

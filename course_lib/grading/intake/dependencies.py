@@ -73,6 +73,20 @@ def changed_by(node: ast.stmt) -> str | None:
     return root.id if isinstance(root, ast.Name) else None
 
 
+def may_change(statement: ast.stmt, modules: set[str]) -> Iterator[str]:
+    """Yield the names whose objects may be changed anywhere inside a statement."""
+    for node in ast.walk(statement):
+        match node:
+            case ast.Global(names):
+                yield from names
+            case ast.Call(ast.Name("setattr" | "globals" | "vars" | "exec")):
+                yield ANY_NAME
+            case ast.Attribute(root, ctx=ast.Store()) | ast.Subscript(root, ctx=ast.Store()):
+                yield from uses(root)
+            case ast.Expr() if (name := changed_by(node)) and name not in modules:
+                yield name
+
+
 @dataclass(eq=False)
 class Statement:
     place: int
@@ -105,6 +119,20 @@ class Dependencies:
             if not isinstance(own.node, IMPORTS)
             for other in self.statements
         )
+
+    def change_below(self, needed: list[Statement], cell: str) -> bool:
+        """Tell whether code that runs after `cell` may change what these statements compute."""
+        names = {name for statement in needed for name in uses(statement.node) | statement.names}
+        last = max((s.place for s in self.statements if s.cell == cell), default=-1)
+        above, below = self.statements[: last + 1], self.statements[last + 1 :]
+        repeated = {ast.dump(s.node) for s in above if isinstance(s.node, IMPORTS)}
+        modules = {name for s in above if isinstance(s.node, IMPORTS) for name in s.names}
+        below = [s for s in below if ast.dump(s.node) not in repeated]
+        called = {name for s in below for name in uses(s.node)}
+        helpers = [s for s in above if s not in needed and s.is_definition and s.names & called]
+        changed = {name for s in below for name in s.names}
+        changed |= {name for s in below + helpers for name in may_change(s.node, modules)}
+        return bool(changed & (names | {ANY_NAME}))
 
     def only_define(self) -> bool:
         """Tell whether the code only defines each name once, so that order cannot matter."""

@@ -15,6 +15,12 @@ MAX_BYTES, MAX_FILES = 50_000_000, 500
 PLATFORM_PREFIX = re.compile(
     r".+?_\d+_assignsubmission_file_|(LATE_)?anon_[A-Za-z0-9]+_\d+_|.+?_\d+_\d{1,18}_"
 )
+# In team_1_4711_9001_hw.ipynb, the first number is a part of a Canvas group's name.
+NUMBERED_GROUP = re.compile(
+    r"(?P<name>[^\d]*(team|group|gruppe|groupe|grupo|pair)(_\d{1,3})+?"
+    r"|[^\d]+_\d\d?(?=_\d{4,}_\d{4,}_))_(?P<id>\d+)_(?P<upload>\d{1,18})_",
+    re.IGNORECASE,
+)
 COPY_NUMBER = re.compile(r"(-\d{1,2}| ?\(\d+\))(?=\.\w+$)")  # added by Canvas, or by a browser
 UNSAFE = re.compile(r'[\0-\x1f<>:"|?*\\]|^\.')
 
@@ -32,7 +38,7 @@ class ExtraFiles:
 def own_path(file: File, on_platform: bool) -> PurePosixPath:
     """Return a file's path on the student's machine: no platform prefix, and any zip unpacked."""
     *folders, name = (part for part in file.name.parts if not part.lower().endswith(".zip"))
-    if on_platform and (prefix := PLATFORM_PREFIX.match(name)):
+    if on_platform and (prefix := NUMBERED_GROUP.match(name) or PLATFORM_PREFIX.match(name)):
         name = name[prefix.end() :] or name
     return PurePosixPath(*folders, name)
 
@@ -94,5 +100,10 @@ def extra_files_of(path: Path, notebook: NotebookNode) -> ExtraFiles:
         for other in path.parent.iterdir()
         if other.name in code and other.is_file()
     ]
+    near = files_near(path, code)
+    text = code + "".join(f.read().decode(errors="replace") for f in near if f.has_suffix(".py"))
+    for folder in (p for p in path.parent.iterdir() if p.is_dir() and not is_junk(p.name)):
+        if re.search(rf"""['"/]{re.escape(folder.name)}['"/]""", text):
+            named += [file.inside(PurePosixPath(folder.name)) for file in files_in_folder(folder)]
     itself = File(PurePosixPath(path.name), 0, bytes)
-    return collect_extra_files(files_near(path, code) + named, itself, code, on_platform=False)
+    return collect_extra_files(near + named, itself, code, on_platform=False)

@@ -85,12 +85,18 @@ def read_plain(path: Path) -> bytes:
 
 
 def files_in_folder(folder: Path, skip: Path | None = None) -> list[File]:
+    """List a folder's files. A link is listed, to be reported, and is never followed."""
+
+    def refuse(error: OSError) -> None:  # or a student whose folder cannot be read would vanish
+        raise error
+
     def walk() -> Iterator[File]:
-        for parent, folders, names in os.walk(folder):
+        for parent, folders, names in os.walk(folder, onerror=refuse):
             folders[:] = [
                 f for f in folders if not is_junk(f) and Path(parent, f).resolve() != skip
             ]
-            for path in (Path(parent, name) for name in names):
+            links = [name for name in folders if Path(parent, name).is_symlink()]
+            for path in (Path(parent, name) for name in names + links):
                 name = PurePosixPath(path.relative_to(folder).as_posix())
                 yield File(name, path.lstat().st_size, partial(read_plain, path))
 

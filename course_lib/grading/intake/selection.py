@@ -3,15 +3,20 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import Any
 
 from nbformat import NotebookNode
 
+from course_lib.encodings import decode
 from course_lib.errors import CourseError
 from course_lib.grading.intake.code_answers import is_marked, is_stub, mentions
 from course_lib.grading.intake.extra_files import ExtraFiles, collect_extra_files
 from course_lib.grading.intake.files import File, files_in_zip
+from course_lib.grading.intake.released_solutions import (
+    Origin,
+    SolutionFinder,
+    is_in_solutions_folder,
+)
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.result import Cause, Flag
@@ -19,6 +24,7 @@ from course_lib.notebooks.io import code_cells, parse_notebook
 
 MAX_CELLS = 2000
 MAX_NOTEBOOKS = 100  # from one student; a copy of the whole course has about 40
+TOO_MANY = f"There are over {MAX_NOTEBOOKS} notebooks: hand in one."
 
 
 @dataclass
@@ -31,6 +37,7 @@ class Selection:
     parts: dict[str, NotebookNode] = field(
         default_factory=dict
     )  # of an nbgrader assignment, by file
+    is_solution: bool = False  # the one that the instructor released
 
 
 def unzipped(files: list[File], opened: ExitStack, faults: list[str]) -> Iterator[File]:
@@ -42,6 +49,11 @@ def unzipped(files: list[File], opened: ExitStack, faults: list[str]) -> Iterato
         try:
             inner = files_in_zip(file.read(), file.name.name, opened)
             yield from (f.inside(file.name) for f in inner if not f.has_suffix(".zip"))
+            faults += [
+                f"{f.name.name} is a zip inside {file.name.name}, and was not opened."
+                for f in inner
+                if f.has_suffix(".zip")
+            ]
         except CourseError as error:
             faults.append(str(error))
 
@@ -89,15 +101,22 @@ def choose(submission: Submission, homework: Homework, best: Chooser | None = No
     with ExitStack() as opened:
         files = list(unzipped(submission.files, opened, faults))
         saved = [file for file in files if not file.is_autosave]
-        selection, file = best(list(filter(is_notebook, saved)), homework, faults)
+        notebooks = list(filter(is_notebook, saved))
+        if len(notebooks) > MAX_NOTEBOOKS:
+            return Selection(None, "unreadable", [TOO_MANY])
+        selection, file = best(notebooks, homework, faults)
         if file is None:
             autosaves = [f for f in files if f.is_autosave and is_notebook(f)]
+            if len(autosaves) > MAX_NOTEBOOKS:
+                return Selection(None, "unreadable", [TOO_MANY])
             fallback, file = best(autosaves, homework, faults)
             if file is None:
                 return replace(selection, notes=selection.notes or [what_came_instead(submission)])
             reason = f"Only Jupyter's automatic copy, {file.name.name}, could be graded."
             selection = replace(fallback, flags=[*fallback.flags, Flag(reason, Cause.ODD_FILE)])
         assert selection.notebook is not None
+        if not is_in_solutions_folder(file):  # or an import could find a solved module
+            saved = [each for each in saved if not is_in_solutions_folder(each)]
         code = "\n".join(cell.source for cell in code_cells(selection.notebook))
         selection.extra_files = collect_extra_files(
             saved, file, code, submission.platform is not None
@@ -116,12 +135,10 @@ def what_came_instead(submission: Submission) -> str:
 def select_notebook(
     files: list[File], homework: Homework, faults: list[str]
 ) -> tuple[Selection, File | None]:
-    """Select the notebook with the most questions attempted, and of several such, the latest."""
-    if len(files) > MAX_NOTEBOOKS:
-        too_many = f"There are over {MAX_NOTEBOOKS} notebooks: hand in one."
-        return Selection(None, "unreadable", [too_many]), None
+    """Select the student's own notebook with the most questions attempted, or the latest such."""
+    solutions = SolutionFinder(homework.master.cells)
     guesses: list[str] = []
-    best: tuple[int, File, NotebookNode] | None = None
+    best: tuple[tuple[Origin, int], File, NotebookNode] | None = None
     attempts, others = set(), []
     for file in files:
         try:
@@ -135,16 +152,17 @@ def select_notebook(
                 f"{file.name.name} is {stamp or 'another notebook'}, not {homework.name}."
             )
             continue
-        if any(answers):
+        origin = solutions.origin(file, notebook, attempted=any(answers))
+        if origin > Origin.UNTOUCHED:
             attempts.add(hash(tuple(cell.source for cell in notebook.cells)))
-        if best is None or sum(answers) >= best[0]:
-            best = sum(answers), file, notebook
+        if best is None or (origin, sum(answers)) >= best[0]:
+            best = (origin, sum(answers)), file, notebook
 
     if best is None:
         status = "wrong homework" if others and not faults else "unreadable"
         return Selection(None, status, (faults + others)[:10]), None
-    _, file, notebook = best
-    selection = Selection(notebook, notes=(faults + guesses)[:10])
+    (origin, _), file, notebook = best
+    selection = Selection(notebook, notes=(faults + guesses)[:10], is_solution=origin.is_solution)
     selection.flags = [Flag(fault, Cause.ODD_FILE) for fault in faults[:10]]
     if len(files) > 1:
         selection.notes.append(f"Of {len(files)} notebooks, {file.name} was graded.")
@@ -156,15 +174,10 @@ def select_notebook(
     return selection, file
 
 
-def handed_in_at(submission: Submission) -> str | None:
-    """Read nbgrader's `timestamp.txt`. A file's own date is not used, since copying changes it."""
-    if submission.platform_id:  # there, every file is the student's own
-        return None
-    for file in sorted(submission.files, key=lambda file: len(file.name.parts)):
-        if file.name.name == "timestamp.txt":
-            with suppress(CourseError, ValueError, OverflowError, OSError):
-                text = file.read().decode().strip().replace(" UTC", "+00:00")
-                time = datetime.fromisoformat(text)
-                time.astimezone()  # which some dates cannot do, and every comparison needs
-                return time.isoformat()
-    return None
+def timestamp_of(submission: Submission) -> str:
+    """Return the text of nbgrader's `timestamp.txt`. Copying changes a file's own date."""
+    stamps = [file for file in submission.files if file.name.name == "timestamp.txt"]
+    if stamps and not submission.platform_id:  # on a platform, every file is the student's own
+        with suppress(CourseError, ValueError):
+            return decode(min(stamps, key=lambda file: len(file.name.parts)).read()).strip()[:100]
+    return ""

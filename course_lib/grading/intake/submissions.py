@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from course_lib.errors import CourseError
-from course_lib.grading.intake.extra_files import files_near
+from course_lib.grading.intake.extra_files import NUMBERED_GROUP, files_near
 from course_lib.grading.intake.files import (
     AUTOSAVES,
     MAX_FILE_BYTES,
@@ -49,6 +49,8 @@ def on_platform(parts: Sequence[str]) -> dict[str, str] | None:
     platforms = list(Platform) if len(parts) == 1 else [Platform.MOODLE]
     found = ((platform, re.match(FILE_NAMES[platform], first)) for platform in platforms)
     known = next((match.groupdict() | {"platform": p} for p, match in found if match), None)
+    if known and known["platform"] is Platform.CANVAS and (group := NUMBERED_GROUP.match(first)):
+        known |= group.groupdict() | {"student": group["name"]}
     is_date = known and re.fullmatch(r"20\d\d_\d\d", f"{known['id']}_{known.get('upload')}")
     return None if is_date else known
 
@@ -58,7 +60,11 @@ def tidy(name: str) -> str:
 
 
 def find_submissions(
-    source: Path, homework: str, opened: ExitStack, out: Path | None = None
+    source: Path,
+    homework: str,
+    opened: ExitStack,
+    out: Path | None = None,
+    warnings: list[str] | None = None,
 ) -> list[Submission]:
     """Group the files in a folder or a zip by student.
 
@@ -108,6 +114,12 @@ def find_submissions(
         and not on_platform(paths[0].parts[depth:])
     ):
         adopt_extra_files(found, loose)
+    elif loose and warnings is not None:
+        names = ", ".join(file.name.name for file in loose[:10])
+        warnings.append(
+            f"Files that belong to no student, and were not graded ({len(loose)}): {names}. If one"
+            " is a student's, put it in a folder with their name."
+        )
     return [found[student] for student in sorted(found)]
 
 
@@ -128,7 +140,7 @@ def submission_named_by(parts: Sequence[str], file: File) -> Submission | None:
     """Make an empty submission for the student whom a path names, if it names one."""
     if known := on_platform(parts):
         return Submission(
-            f"{known['name']}_{known['id']}",
+            known.get("student") or f"{known['name']}_{known['id']}",
             known["name"],
             known["id"],
             late=bool(known.get("late")),

@@ -1,10 +1,12 @@
 """Finding a written answer, wherever near its question the student typed it."""
 
 import ast
+from collections.abc import Mapping
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
+from course_lib.grading.intake.cell_outputs import without_pasted
 from course_lib.grading.intake.code_answers import STUB, is_marked
 from course_lib.grading.intake.source import statements_in
 from course_lib.grading.questions.markers import CODE_STUB, WRITTEN_STUB
@@ -29,6 +31,19 @@ def unwritten_answers(notebook: NotebookNode) -> list[str]:
         for cell in marked
         if cell.source.strip() in (WRITTEN_STUB, "") or STUB.search(cell.source)
     ]
+
+
+def blank_answers(
+    written: Mapping[str, str], notebook: NotebookNode, handout: NotebookNode
+) -> list[str]:
+    """List the written answers that are empty, unless some text elsewhere may be one of them."""
+    given = {cell.source.strip() for cell in handout.cells} | {WRITTEN_STUB}
+    texts = (without_pasted(c.source.strip()) for c in notebook.cells[1:] if is_prose(c))
+    found = "\n".join(written.values())
+    if any(text not in given and text not in found for text in texts):
+        return []
+    tasks = [nbgrader(c).get("grade_id") for c in handout.cells if nbgrader(c).get("task")]
+    return [name for name, text in written.items() if not text and name not in tasks]
 
 
 def written_answer(

@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from course_lib.grading.manual.inputs import Inputs
+from course_lib.grading.manual.lateness import is_late
 from course_lib.grading.manual.marks import ManualMarks, assign_entries
 from course_lib.grading.manual.sheets import version_of
 from course_lib.grading.questions.outline import Outline
 from course_lib.grading.result import Cause, Flag, Record
 from course_lib.grading.roster.gradebook import FinalGrade, GradebookRow
 from course_lib.grading.roster.matching import match_to_roster
-from course_lib.grading.store.csv_files import Entry
-from course_lib.grading.store.times import parse_time
 
 # No score settles these: the mark is in doubt itself, or reaches nobody.
 LASTING = {Cause.NOT_ON_ROSTER, Cause.NOT_APPLIED, Cause.CHANGED_SINCE_MARKED}
@@ -28,6 +27,7 @@ def final_grade(
     """Combine one student's automatic marks, manual marks and late penalty."""
     result = copy.deepcopy(row.record.result)
     grade = FinalGrade(row.student, result, row, {mark.name: mark.score for mark in result.marks})
+    grade.scores |= dict.fromkeys(result.blank, 0.0)
     grade.late = is_late(row, manual, due)
     settled = add_written_marks(grade, manual) | add_overrides(grade, manual)
 
@@ -35,7 +35,7 @@ def final_grade(
     counted = (homework.items.keys() - homework.written().keys()) | grade.scores.keys()
     grade.max_score = sum(p for name, p in homework.points_by_question().items() if name in counted)
     if total is not None:  # final: no penalty comes off it
-        grade.score, grade.max_score = total, homework.points()
+        grade.score, grade.max_score, grade.is_final = total, homework.points(), True
     elif counted <= grade.scores.keys() and (counted or result.score is not None):
         grade.penalty = (
             round(sum(grade.scores.values()) * late_penalty / 100, 2) if grade.late else 0.0
@@ -94,26 +94,6 @@ def add_overrides(grade: FinalGrade, manual: ManualMarks) -> set[str]:
     for question in (entry.cells["question"] for entry in entries if entry.score is not None):
         grade.comments[question] = grade.comments[question] or "I set this score."
     return settled
-
-
-def is_late(row: GradebookRow, manual: ManualMarks, due: datetime | None) -> bool:
-    """Tell whether the work is late, by the platform or by its timestamp, after any extension."""
-    record = row.record
-    handed_in = parse_time(record.handed_in_at) if record.handed_in_at else None
-    late = record.late or bool(row.member and row.member.late and record.content)
-    late |= bool(due and handed_in and handed_in > due)
-    extensions: list[Entry] = []
-    for entry in (entry for entry in manual.overrides[row] if entry.cells["extension"]):
-        extensions = [*extensions, entry] if entry.extension else []  # a member's `no` wins
-    if not (late and extensions):
-        return late
-    if handed_in is None or any(handed_in <= entry.extension[0] for entry in extensions):
-        return False
-    for entry in (entry for entry in extensions if handed_in <= entry.extension[-1]):
-        first, last = entry.extension
-        reason = f"its extension could be {first:%d %B} or {last:%d %B}. Write the month as a word."
-        manual.refuse(entry, reason, [row])
-    return True
 
 
 def final_grades(

@@ -75,7 +75,6 @@ class Api(Guarded):
             elif action == "mark":
                 self.write(session.save(question, asked["key"], asked["typed"], asked["seen"]))
             else:
-                session.has_changes = False
                 self.write({"warnings": self.settings["update_reports"](session.out)})
         except Conflict as conflict:
             self.set_status(409)

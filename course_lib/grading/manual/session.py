@@ -10,6 +10,7 @@ from typing import Any
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.manual import journal, markup
+from course_lib.grading.manual.comments import numbered_comments
 from course_lib.grading.manual.final_grades import final_grades
 from course_lib.grading.manual.inputs import lock, read_inputs
 from course_lib.grading.manual.marks import StudentLookup
@@ -17,14 +18,15 @@ from course_lib.grading.manual.sheet_writing import sheet_text
 from course_lib.grading.manual.sheets import OVERRIDES, as_score, key_of, version_of
 from course_lib.grading.result import Part, Record, Result, reasons
 from course_lib.grading.roster.gradebook import FinalGrade
-from course_lib.grading.store import outlines
+from course_lib.grading.roster.names import comparable
+from course_lib.grading.store import outlines, outputs, runs
 from course_lib.grading.store.csv_files import Entry, Sheet
 from course_lib.grading.store.history import keep_copy
-from course_lib.grading.store.records import load_all
 from course_lib.grading.store.settings import Policy
 from course_lib.spreadsheets import number
 
-MOST_COMMENTS = 9  # one for each digit key
+HOW_TO_CLEAR = "To clear this flag, type a score, even the same one, and press Enter."
+HOW_TO_CLEAR_ALL = "To clear that, add this student to overrides.csv with `yes` under `reviewed`."
 
 
 class Conflict(Exception):
@@ -57,15 +59,21 @@ class AnswerToMark:
     def state(self, *, names: bool) -> dict[str, Any]:
         marks = [mark for mark in self.result.marks if mark.name == self.question]
         flags = [flag for flag in self.result.flags if flag.question == self.question]
+        automatic = marks[0].score if marks else 0.0 if self.question in self.result.blank else None
+        # A flag on the whole submission may quote a file's name, and so the student's.
+        general = [flag for flag in self.result.flags if flag.question is None and names]
+        lines = [*flags, HOW_TO_CLEAR] if flags else []
+        lines += [*general, HOW_TO_CLEAR_ALL] if general else []
         return {
             "key": key_of(self.result.student),
             "name": (self.grade.row.group or self.grade.row.name) if names else None,
             "score": number(self.typed[0]),
             "comment": self.typed[1],
             "version": self.version,
-            "automatic": marks[0].score if marks else None,
+            "automatic": automatic,
             "flags": flags,
-            "done": not flags and (bool(marks) or self.typed[0] is not None),
+            "flag_lines": lines,
+            "done": not flags and (automatic is not None or self.typed[0] is not None),
         }
 
 
@@ -77,14 +85,13 @@ class MarkingSession:
         self.records: dict[str, Record] = {}
         self.read_at: object = None
         self.last_written: dict[str, bytes] = {}
-        self.has_changes = False
         self.answers_to_mark()
 
     def current_records(self) -> dict[str, Record]:
         times = sorted((p.name, p.stat().st_mtime_ns) for p in self.out.glob("results/*.json"))
         if times != self.read_at:
             self.outline = outlines.load(self.out)
-            self.records, self.read_at = load_all(self.out, self.outline.name), times
+            self.records, self.read_at = runs.current_records(self.out, self.outline.name), times
         return self.records
 
     def answers_to_mark(self) -> dict[str, dict[str, AnswerToMark]]:
@@ -144,9 +151,9 @@ class MarkingSession:
             "rubric": markup.markdown(items[question].rubric, links=True),
             # A key is a hash, so its order does not give the names away.
             "students": sorted(
-                states[question], key=lambda s: (s["name"] or "").casefold() or s["key"]
+                states[question], key=lambda s: (comparable(s["name"] or ""), s["key"])
             ),
-            "comments": [pair for pair, _ in used.most_common(MOST_COMMENTS)],
+            "comments": numbered_comments(self.out, question, used),
             "warnings": self.warnings
             if names
             else ["Show the names to read a warning."] * bool(self.warnings),
@@ -164,6 +171,8 @@ class MarkingSession:
         result, parts = answer.result, answer.result.shown.get(question, [])
         if not parts and result.written.get(question):
             parts = [Part("markdown", result.written[question])]
+        if question in result.blank:
+            parts = [Part("output", "This answer is blank, so it scores 0 unless you mark it.")]
         for mark in (mark for mark in result.marks if mark.name == question):
             parts = [
                 Part("code", result.code.get(question, "")),
@@ -203,12 +212,12 @@ class MarkingSession:
             saved = journal.SavedMark(
                 sheet.table.name, identity, answer.typed, after, answer.version * by_hand
             )
+            warnings = outputs.withdraw(self.out, self.outline.name)
             journal.append(self.out, saved)
-            self.has_changes = True
             return {
                 "score": number(score),
                 "comment": after[1],
-                "note": self.write(sheet, entry, saved),
+                "note": " ".join([*warnings, self.write(sheet, entry, saved)]).strip(),
             }
 
     def write(self, sheet: Sheet, entry: Entry, saved: journal.SavedMark) -> str:

@@ -40,8 +40,9 @@ def own_columns(sheet: Sheet, known: Sequence[str]) -> list[str]:
 def name_lost_columns(sheet: Sheet, known: Sequence[str], typed_in: Sequence[str]) -> None:
     own, lost = own_columns(sheet, known), [name for name in typed_in if name not in sheet.columns]
     if own and lost:
+        names = " or ".join(f"'{name}'" for name in own)
         sheet.warnings.append(
-            f"In {sheet.table.name}, the column '{own[0]}' is not applied, and there is none named"
+            f"In {sheet.table.name}, nothing under {names} is applied, and no column is named"
             f" {' or '.join(lost)}. If you renamed one, name it so again."
         )
 
@@ -106,7 +107,7 @@ def read_written(out: Path, homework: Outline, encoding: str | None = None) -> S
 def read_overrides(out: Path, homework: Outline, encoding: str | None = None) -> Sheet:
     """Read and check overrides.csv."""
     sheet = read_sheet(out / "overrides.csv", OVERRIDES, lambda names: "student" in names, encoding)
-    name_lost_columns(sheet, OVERRIDES, ["question", "score", "extension", "comment"])
+    name_lost_columns(sheet, OVERRIDES, OVERRIDES[1:])
     questions = set(map(plain_name, homework.points_by_question()))
     questions |= {plain_name(item.title) for item in homework.items.values()}
     for column in own_columns(sheet, OVERRIDES) if "question" not in sheet.columns else []:

@@ -11,6 +11,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
+from course_lib.encodings import decode
 from course_lib.errors import CourseError
 from course_lib.grading.questions.config import FILE, files_under, holds_solutions, read_config
 from course_lib.grading.questions.homework import Homework
@@ -25,6 +26,7 @@ from course_lib.grading.questions.metadata import (
 )
 from course_lib.notebooks.io import read_notebook
 
+NOT_A_MODULE = re.compile(r"BEGIN (HIDDEN TESTS|MARK SCHEME)|^# (%%|In\[|---$)", re.MULTILINE)
 AUTOTEST = re.compile(r"^\s*### (HASHED )?AUTOTEST", re.MULTILINE)
 
 
@@ -33,6 +35,14 @@ class NbgraderAssignment(Homework):
     """Its `master` joins all its notebooks, with their cells under the names that reports use."""
 
     notebooks: dict[str, NotebookNode] = field(default_factory=dict)  # by file name
+    modules: dict[str, str] = field(default_factory=dict)  # .py files that students complete
+
+    def module_files(self, *, solved: bool = False) -> dict[str, bytes]:
+        """Return the modules with stubs in place of their solutions, or else with the solutions."""
+        return {
+            name: (without_markers(code, NBGRADER_SYNTAX) if solved else stubbed(code)).encode()
+            for name, code in self.modules.items()
+        }
 
     def name_of(self, file: str, cell: NotebookNode) -> str:
         name = nbgrader(cell)["grade_id"]
@@ -69,21 +79,26 @@ def load_assignment(folder: Path) -> NbgraderAssignment:
         )
     for name, notebook in found.items():
         check_notebook(notebook, name)
-    config = read_config(folder, [folder / name for name in notebooks])
+    modules = modules_in(folder, list(notebooks))
+    config = read_config(folder, [folder / name for name in notebooks], modules)
     notes = []
     if not config.files:
         private = re.compile(rf"{FILE}$|feedback/|.*\.pyc$")
         names = [
             n for n in files_under(folder, folder) if n not in notebooks and not private.match(n)
         ]
-        for name in [name for name in names if holds_solutions(folder / name)]:
+        for name in [
+            name for name in names if name not in modules and holds_solutions(folder / name)
+        ]:
             notes.append(f"{name} holds solutions or hidden tests, and is not handed out.")
             names.remove(name)
         # nbgrader hands out no notebook from a subfolder, where an old master may lie.
         config = replace(config, files=[n for n in names if n in found or not n.endswith(".ipynb")])
+    modules = {name: code for name, code in modules.items() if name in config.files}
+    config = replace(config, files=[name for name in config.files if name not in modules])
     joined = nbformat.v4.new_notebook()
     assignment = NbgraderAssignment(
-        folder.name, folder, joined, [], notes, config, notebooks=notebooks
+        folder.name, folder, joined, [], notes, config, notebooks=notebooks, modules=modules
     )
     for name, notebook in notebooks.items():
         for cell in copy.deepcopy(notebook.cells):
@@ -91,6 +106,29 @@ def load_assignment(folder: Path) -> NbgraderAssignment:
                 nbgrader(cell)["grade_id"] = assignment.name_of(name, cell)
             joined.cells.append(cell)
     return assignment
+
+
+def modules_in(folder: Path, notebooks: list[str]) -> dict[str, str]:
+    """Read the .py files that have solution regions, and are no export of a master."""
+    modules = {}
+    for name in files_under(folder, folder):
+        if not name.endswith(".py") or f"{Path(name).stem}.ipynb" in notebooks:
+            continue
+        if not holds_solutions(folder / name):
+            continue
+        try:
+            code = decode((folder / name).read_bytes())
+            if not NOT_A_MODULE.search(code):
+                stubbed(code)  # which raises for a faulty marker
+                modules[name] = code
+        except (CourseError, ValueError) as error:
+            raise CourseError(f"In {name}: {error}") from error
+    return modules
+
+
+def stubbed(code: str) -> str:
+    cell = nbformat.v4.new_code_cell(code, metadata={"nbgrader": {"solution": True}})
+    return split_cell(cell, NBGRADER_SYNTAX)[0]
 
 
 def check_notebook(notebook: NotebookNode, file: str) -> None:

@@ -1,16 +1,19 @@
 """A student's work on an nbgrader assignment, with the master's locked cells put back."""
 
 import copy
+import posixpath
 import re
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_notebook
 
 from course_lib.errors import CourseError
+from course_lib.grading.intake.extra_files import ExtraFiles
 from course_lib.grading.intake.files import File
-from course_lib.grading.intake.selection import MAX_NOTEBOOKS, Selection, notebook_in
+from course_lib.grading.intake.released_solutions import Origin, SolutionFinder
+from course_lib.grading.intake.selection import Selection, notebook_in
 from course_lib.grading.nbgrader.assignment import NbgraderAssignment, released
 from course_lib.grading.questions.metadata import is_by_hand, is_locked, is_test, nbgrader
 from course_lib.grading.result import Cause, Flag
@@ -49,32 +52,37 @@ def select_notebooks(
 ) -> tuple[Selection, File | None]:
     """Select, for each of the assignment's notebooks, the student's that is most like it."""
     read = []
-    for file in files[:MAX_NOTEBOOKS]:
+    for file in files:
         try:
             read.append((file, notebook_in(file, lambda line: None)))
         except CourseError as error:
             faults.append(str(error))
-    scored = [
-        (likeness(file, notebook, name, master), number, name)
-        for name, master in assignment.notebooks.items()
-        for number, (file, notebook) in enumerate(read)
-    ]
+    candidates = []
+    for name, master in assignment.notebooks.items():
+        given = {cell.source.strip() for cell in released(master).cells} - {""}
+        finder = SolutionFinder(master.cells)
+        for number, (file, notebook) in enumerate(read):
+            has_text, named, changed = likeness(file, notebook, name, given)
+            attempted = any(c.source.strip() not in given | {""} for c in notebook.cells)
+            origin = finder.origin(file, notebook, attempted=attempted)
+            if has_text or named:
+                pulled = origin is Origin.PULLED_SOLUTION
+                candidates.append((not pulled, has_text, named, origin, changed, number, name))
     chosen: dict[str, int] = {}
     selection = Selection(notes=faults[:10], flags=[Flag(f, Cause.ODD_FILE) for f in faults[:10]])
-    for score, number, name in sorted(scored, reverse=True):
-        if any(score[:2]) and name not in chosen and number not in chosen.values():
+    for *_, origin, _, number, name in sorted(candidates, reverse=True):
+        if name not in chosen and number not in chosen.values():
             chosen[name] = number
+            selection.is_solution |= origin.is_solution
     if not chosen:
         others = [f"{file.name.name} is not a part of {assignment.name}." for file, _ in read]
         status = "wrong homework" if others and not faults else "unreadable"
         return Selection(None, status, (faults + others)[:10]), None
-    selection.parts = {
-        name: read[chosen[name]][1] for name in assignment.notebooks if name in chosen
-    }
+    selection.parts = {n: read[chosen[n]][1] for n in assignment.notebooks if n in chosen}
     selection.notebook = new_notebook()
     selection.notebook.cells = [cell for part in selection.parts.values() for cell in part.cells]
-    for score, number, name in scored:
-        if score[0] and number not in chosen.values() and name in chosen:
+    for _, has_text, _, origin, _, number, name in candidates:
+        if has_text and origin > Origin.UNTOUCHED and number not in chosen.values():
             sources = [[cell.source for cell in read[n][1].cells] for n in (number, chosen[name])]
             if sources[0] != sources[1]:
                 reason = f"There are different attempts. {read[chosen[name]][0].name} was graded."
@@ -82,11 +90,27 @@ def select_notebooks(
     return selection, read[next(iter(chosen.values()))][0]
 
 
+def with_modules(files: ExtraFiles, assignment: NbgraderAssignment) -> tuple[ExtraFiles, list[str]]:
+    """Put the student's modules where the notebook expects them. Also name the missing ones.
+
+    A platform drops the folders of uploaded files. A missing module is replaced by its stub.
+    """
+    contents, missing = dict(files.contents), []
+    for name, stub in assignment.module_files().items():
+        place = posixpath.normpath(f"{files.folder}/{name}")
+        same_name = (code for n, code in files.contents.items() if Path(n).name == Path(name).name)
+        found = set(same_name) - {stub}
+        if place not in contents:
+            contents[place] = found.pop() if len(found) == 1 else stub
+            if contents[place] == stub:
+                missing.append(name)
+    return ExtraFiles(contents, files.folder), missing
+
+
 def likeness(
-    file: File, notebook: NotebookNode, name: str, master: NotebookNode
+    file: File, notebook: NotebookNode, name: str, given: set[str]
 ) -> tuple[bool, bool, int]:
     """Rank a notebook: whether it has the hand-out's text and its name, and how much is changed."""
-    given = {cell.source.strip() for cell in released(master).cells} - {""}
     sources = {cell.source.strip() for cell in notebook.cells}
     stem = re.escape(PurePosixPath(name).stem)
     named = bool(re.search(rf"(^|[\W_]){stem}([\W_]|$)", file.name.stem, re.IGNORECASE))

@@ -1,6 +1,7 @@
 """Running an nbgrader assignment's notebook, and scoring its test cells as nbgrader does."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -21,8 +22,16 @@ from course_lib.notebooks.io import new_notebook
 
 PREAMBLE = (
     "from course_lib.grading.execution.in_kernel import prepare_nbgrader as _p;"
-    " _p(get_ipython(), {folder!r}, {gpu})"
+    " _p(get_ipython(), {folder!r}, {gpu}, {environment!r})"
 )
+AUTOGRADE = {"NBGRADER_EXECUTION": "autograde"}
+VALIDATE = {"NBGRADER_EXECUTION": "validate", "NBGRADER_VALIDATING": "1"}
+# One number as NumPy, torch or `decimal` shows it, such as np.float64(0.5) or tensor([0.5]).
+WRAPPED_NUMBER = re.compile(
+    r"(?:np\.(?:float|u?int)\d+|array|tensor|Decimal)\([\[']*([^,\s\[\]']+)[\]']*(?:,\s+\w+=.*)?\)"
+)
+FRACTION = re.compile(r"Fraction\((\d+), (\d+)\)")
+LIKE_A_SCORE = re.compile(r"(?!\[?<).{0,40}(\d|False|nan|inf\b).{0,40}")
 WRITABLE_BYTES = 5_000_000  # under nbgrader, a notebook may change its data files
 CAUSES = {
     "ModuleNotFoundError": Cause.NO_PACKAGE,
@@ -45,6 +54,7 @@ def run_cells(
     extra_files: ExtraFiles,
     sandbox: Sandbox,
     budget: Budget,
+    environment: dict[str, str],
 ) -> ExecutedCells:
     """Run a notebook's cells in order. One that hangs or crashes is shortened or left out."""
     code = {str(i): c.source for i, c in enumerate(work.cells) if c.cell_type == "code"}
@@ -63,7 +73,7 @@ def run_cells(
     def run_in_new_kernel(steps: list[Step]) -> tuple[Step | None, Stop | None]:
         with sandbox.scratch() as scratch:
             folder = lay_out(extra_files, scratch / "work", sandbox, WRITABLE_BYTES)
-            preamble = PREAMBLE.format(folder=str(folder), gpu=gpu)
+            preamble = PREAMBLE.format(folder=str(folder), gpu=gpu, environment=environment)
             notebook, at, stop = sandbox.execute(
                 new_notebook([preamble, *(step.code for step in steps)]),
                 scratch,
@@ -91,14 +101,33 @@ def score_of(cell: NotebookNode, points: float) -> tuple[float, str]:
         if output.output_type == "stream" and output.name == "stderr":
             return 0.0, "stderr"
         if output.output_type == "execute_result":
-            try:
-                value = float(output.data.get("text/plain", ""))
-            except ValueError:
-                break
+            value = number_in(output.data.get("text/plain", ""))
+            if value is None or not value >= 0:
+                return points, "unreadable"
             if value > points:
                 return 0.0, "too high"
-            return (value, "partial") if 0 <= value < points else (points, "")
+            return value, "partial" if value < points else ""
     return points, ""
+
+
+def number_in(text: str) -> float | None:
+    """Read the one number that a cell's value shows, if it is one."""
+    if fraction := FRACTION.fullmatch(text):
+        return int(fraction[1]) / int(fraction[2])
+    wrapped = WRAPPED_NUMBER.fullmatch(text)
+    try:
+        return float(wrapped[1] if wrapped else text)
+    except ValueError:
+        return None
+
+
+def unreadable_value(cell: NotebookNode) -> tuple[str, Cause]:
+    """Describe a test's value that is no score. It is only unusual if it does not resemble one."""
+    output = next(each for each in cell.outputs if each.output_type == "execute_result")
+    text = re.sub(r" at 0x[0-9a-fA-F]+", "", output.data.get("text/plain", ""))
+    cause = Cause.UNREADABLE_SCORE if LIKE_A_SCORE.fullmatch(text) else Cause.UNUSUAL_VALUE
+    shown = " ".join(text.split())[:80]
+    return f"The tests ended with `{shown}`, which is no score, and got full points.", cause
 
 
 def mark_test(
@@ -116,6 +145,8 @@ def mark_test(
     score, why = score_of(cell, points)
     if not why:
         return Mark(name, points, "correct", points), []
+    if why == "unreadable":  # the points are nbgrader's
+        return Mark(name, points, "correct", points), [flag(*unreadable_value(cell))]
     error = next((output.ename for output in cell.outputs if output.output_type == "error"), "")
     faults = {
         # The message of a hidden test may quote it.

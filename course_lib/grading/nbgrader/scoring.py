@@ -12,7 +12,7 @@ from course_lib.grading.intake.cell_outputs import parts_of, with_figures
 from course_lib.grading.intake.extra_files import ExtraFiles
 from course_lib.grading.nbgrader.assignment import NbgraderAssignment
 from course_lib.grading.nbgrader.intake import RestoredNotebook, answer_cells, restore
-from course_lib.grading.nbgrader.running import ExecutedCells, mark_test, run_cells
+from course_lib.grading.nbgrader.running import AUTOGRADE, ExecutedCells, mark_test, run_cells
 from course_lib.grading.questions.metadata import is_by_hand, is_long, is_test, nbgrader
 from course_lib.grading.result import Cause, Flag, Mark, Result
 
@@ -22,10 +22,12 @@ def score_notebooks(
     parts: Mapping[str, NotebookNode],
     extra_files: ExtraFiles,
     sandbox: Sandbox,
+    environment: dict[str, str] = AUTOGRADE,
 ) -> Result:
     """Score a student's notebooks, with a second try after a fault of the machine."""
     return with_retry(
-        lambda budget: score_once(assignment, parts, extra_files, sandbox, budget), sandbox.limits
+        lambda budget: score_once(assignment, parts, extra_files, sandbox, budget, environment),
+        sandbox.limits,
     )
 
 
@@ -35,6 +37,7 @@ def score_once(
     extra_files: ExtraFiles,
     sandbox: Sandbox,
     budget: Budget,
+    environment: dict[str, str],
 ) -> Result:
     """Run each notebook with the master's tests put back, and collect the marks."""
     result = Result("", "graded", isolation=describe_isolation(sandbox.guards()))
@@ -47,7 +50,7 @@ def score_once(
             continue
         work = restore(parts[file], master)
         tests = {work.names.index(nbgrader(c)["grade_id"]) for c in master.cells if is_test(c)}
-        ran = run_cells(work, tests, extra_files, sandbox, budget)
+        ran = run_cells(work, tests, extra_files, sandbox, budget, environment)
         result.notes += work.notes
         for name, cell in graded.items():
             (add_test if is_test(cell) else add_by_hand)(result, name, cell, master, work, ran)

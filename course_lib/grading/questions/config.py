@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tomllib
+from collections.abc import Collection
 from contextlib import chdir
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from course_lib.encodings import decode
 from course_lib.errors import CourseError
-from course_lib.files import absolute_data_folders
+from course_lib.files import absolute_data_folders, walk_files
 
 FILE = "homework.toml"
 PRIVATE = ("questions.py", FILE)
@@ -53,8 +54,11 @@ def checked(settings: dict[str, Any], where: object) -> HomeworkConfig:
     return HomeworkConfig(**settings)
 
 
-def read_config(folder: Path, masters: list[Path]) -> HomeworkConfig:
-    """Read homework.toml, and replace each folder or pattern in `files` by its files."""
+def read_config(folder: Path, masters: list[Path], stubbed: Collection[str] = ()) -> HomeworkConfig:
+    """Read homework.toml, and replace each folder or pattern in `files` by its files.
+
+    The files in `stubbed` may hold solutions, since students get them with stubs.
+    """
     path = folder / FILE
     if not path.exists():
         return HomeworkConfig()
@@ -73,7 +77,9 @@ def read_config(folder: Path, masters: list[Path]) -> HomeworkConfig:
             )
         if secret := [n for n in found if n in PRIVATE or folder / n in masters]:
             raise CourseError(f"In {path}, files would give {secret[0]} to students: leave it out.")
-        if solved := [name for name in found if holds_solutions(folder / name)]:
+        if solved := [
+            name for name in found if name not in stubbed and holds_solutions(folder / name)
+        ]:
             raise CourseError(
                 f"In {path}, files has {solved[0]}, which holds solutions: leave it out."
             )
@@ -88,10 +94,15 @@ def holds_solutions(path: Path) -> bool:
 
 
 def files_under(path: Path, folder: Path) -> list[str]:
-    """List the files under a path, without hidden ones such as the secret."""
-    paths = [p.relative_to(folder) for p in (path, *sorted(path.rglob("*"))) if p.is_file()]
-    hidden = (".", "__pycache__")
-    return [p.as_posix() for p in paths if not any(part.startswith(hidden) for part in p.parts)]
+    """List the files under a path, without results folders and hidden files such as the secret."""
+
+    def is_hidden(each: Path) -> bool:
+        parts = each.relative_to(folder).parts
+        is_results = (each / "settings" / "lock").exists()
+        return is_results or any(part.startswith((".", "__pycache__")) for part in parts)
+
+    paths = walk_files(path, is_hidden) if path.is_dir() else [path]
+    return [p.relative_to(folder).as_posix() for p in paths if p.is_file() and not is_hidden(p)]
 
 
 def config_in(source: str) -> HomeworkConfig:

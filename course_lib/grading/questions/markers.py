@@ -22,7 +22,7 @@ class MarkerSyntax:
     marker: re.Pattern[str]  # its groups are BEGIN or END, and the kind of region
     code_stub: list[str]
     required_metadata: Mapping[str, str]  # for a kind of region, what its cell must be
-    strict: bool  # refuse nested regions, and any line that resembles a marker
+    strict: bool  # refuse nested regions, a doubled END, and any line that resembles a marker
 
     def is_mistyped(self, line: str, cell: NotebookNode) -> bool:
         suspect = self.strict or (cell.cell_type == "code" and line.strip().isupper())
@@ -44,7 +44,8 @@ def split_cell(
     """Return the cell as students see it, and the lines of each region that was taken out."""
     kept: list[str] = []
     removed: list[list[str]] = []
-    inside, has_solution, where = None, False, describe_cell(cell)
+    opened: set[str] = set()
+    inside, where = None, describe_cell(cell)
     stub = syntax.code_stub if cell.cell_type == "code" else [WRITTEN_STUB]
     for line in cell.source.split("\n"):
         if (marker := syntax.marker.search(line)) is None:
@@ -63,20 +64,20 @@ def split_cell(
                     f"'BEGIN {inside}' is in {where}: mark it as {kind}, with `{required}` in its"
                     " nbgrader metadata."
                 )
+            opened.add(inside)
             removed.append([])
             if inside == "SOLUTION":
                 indent = line.removesuffix(line.lstrip())
                 kept += [indent + text for text in stub]
-                has_solution = True
         elif marker[1] == "END" and inside == marker[2]:
             inside = None
-        elif syntax.strict or inside in (None, marker[2]):
+        elif syntax.strict or inside == marker[2] or (inside is None and marker[2] not in opened):
             raise CourseError(
                 f"{line.strip()!r} is out of place in {where}: pair each BEGIN with an END."
             )
     if inside:
         raise CourseError(f"'### BEGIN {inside}' is never closed in {where}: add its END.")
-    if nbgrader(cell).get("solution") and not has_solution:  # as in nbgrader, the whole cell goes
+    if nbgrader(cell).get("solution") and "SOLUTION" not in opened:  # the whole cell goes
         return "\n".join(stub), [cell.source.split("\n")]
     return "\n".join(kept), removed
 

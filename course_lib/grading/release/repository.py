@@ -6,6 +6,7 @@ from pathlib import Path
 from course_lib.errors import CourseError
 from course_lib.files import PACKAGE, course_root, write_atomically
 from course_lib.grading.execution.resources import fetch
+from course_lib.grading.intake.released_solutions import STAMP
 from course_lib.grading.nbgrader.assignment import NbgraderAssignment, released
 from course_lib.grading.questions.config import FILE
 from course_lib.grading.questions.homework import Homework
@@ -113,6 +114,10 @@ def handed_out(homework: Homework, solved: bool, url: str | None) -> dict[str, b
         notebooks = {file: stages.with_address(notebook, url, home)}
         names, place = homework.config.files, ""
     files = {name: (homework.folder / name).read_bytes() for name in names}
+    if isinstance(homework, NbgraderAssignment):
+        files |= homework.module_files(solved=solved)
+    for notebook in notebooks.values() if solved else ():
+        notebook.metadata[STAMP] = True
     files |= {name: notebook_text(notebook).encode() for name, notebook in notebooks.items()}
     return {place + name: content for name, content in files.items()}
 

@@ -43,6 +43,8 @@ def templates() -> Environment:
         "stem": file_stem,
         "code": lambda text: Markup(as_html(text)),
         "markdown": markup.markdown,
+        "comment": markup.comment,
+        "other_name": other_name,
         "parts": markup.as_html,
         "statement": lru_cache(200)(partial(markup.markdown, links=True)),
         "python": markup.python,
@@ -51,12 +53,15 @@ def templates() -> Environment:
     return environment
 
 
+def other_name(grade: FinalGrade) -> str:
+    """Return what the gradebook's name for a student adds to their own: a login, or an ID."""
+    if comparable(grade.student) == comparable(grade.row.name):
+        return ""
+    return grade.student.removeprefix(f"{grade.row.name}_")
+
+
 def feedback(homework: Outline, grade: FinalGrade) -> str:
     return templates().get_template("feedback.html").render(homework=homework, grade=grade)
-
-
-def is_ours(page: bytes) -> bool:
-    return b": feedback for " in page.partition(b"</title>")[0]
 
 
 def measured_columns(grades: Sequence[FinalGrade]) -> list[dict[str, Any]]:
@@ -79,7 +84,11 @@ def measured_columns(grades: Sequence[FinalGrade]) -> list[dict[str, Any]]:
 
 
 def class_report(
-    homework: Outline, grades: Sequence[FinalGrade], warnings: Sequence[str], policy: Policy
+    homework: Outline,
+    grades: Sequence[FinalGrade],
+    warnings: Sequence[str],
+    policy: Policy,
+    moves: Sequence[str],
 ) -> str:
     """Render report.html."""
     script = (TEMPLATES / "sort.js").read_text(encoding="utf-8")
@@ -117,6 +126,8 @@ def class_report(
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             warnings=warnings,
+            moves=moves,
+            unjailed=sum(grade.result.isolation not in (None, "full") for grade in grades),
             questions=questions,
             measured=measured_columns(grades),
             statuses=Counter(grade.result.status for grade in grades).most_common(),

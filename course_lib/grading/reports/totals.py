@@ -11,8 +11,7 @@ from course_lib.grading.questions.outline import Outline
 from course_lib.grading.result import Platform
 from course_lib.grading.roster.gradebook import FinalGrade
 from course_lib.grading.roster.names import comparable, spellings
-from course_lib.grading.store import outlines
-from course_lib.grading.store.records import load_all
+from course_lib.grading.store import outlines, runs
 from course_lib.grading.store.settings import Policy
 from course_lib.spreadsheets import as_csv, number
 
@@ -128,9 +127,11 @@ def totals(folders: Sequence[Path], weights: Sequence[str]) -> tuple[str, list[s
         )
     shares = weights_for(homeworks, folders, weights)
     for at, (homework, folder) in enumerate(zip(homeworks, folders, strict=True)):
+        runs.require_finished(folder)
         inputs = read_inputs(homework, folder, Policy())
-        grades, manual = final_grades(homework, load_all(folder, homework.name), inputs)
-        warnings += [f"In {folder}: {warning}" for warning in manual.not_applied]
+        grades, manual = final_grades(homework, runs.current_records(folder, homework.name), inputs)
+        told = [*inputs.written.warnings, *inputs.overrides.warnings, *manual.not_applied]
+        warnings += [f"In {folder}: {warning}" for warning in told]
         arrivals = [
             person_in(grade, inputs.roster.platform if inputs.roster else None) for grade in grades
         ]

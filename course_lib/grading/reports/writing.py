@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.manual import journal, sheets
 from course_lib.grading.manual.final_grades import final_grades
@@ -12,16 +13,22 @@ from course_lib.grading.manual.inputs import Inputs, lock, read_inputs
 from course_lib.grading.manual.sheet_writing import typed_over_our_cells, write_sheets
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.outline import Outline
-from course_lib.grading.reports import archives, exports, pages
+from course_lib.grading.reports import archives, exports, pages, regrade
 from course_lib.grading.result import Platform, Record
 from course_lib.grading.roster import upload
 from course_lib.grading.roster.gradebook import FinalGrade
 from course_lib.grading.roster.matching import roster_warnings
 from course_lib.grading.roster.members import Roster
-from course_lib.grading.store import outlines, settings
-from course_lib.grading.store.history import checksum, replace_sheet
+from course_lib.grading.store import outlines, outputs, runs, settings
+from course_lib.grading.store.history import checksum
 from course_lib.grading.store.records import file_stem, load_all
 from course_lib.grading.store.settings import Policy, Settings
+
+MOODLE_ORDER = (
+    "In Moodle, upload the grading worksheet (upload.csv) first, and feedback.zip after it. In the"
+    " other order Moodle skips every mark, unless you tick 'Allow updating records that have been"
+    " modified more recently in Moodle than in the spreadsheet'."
+)
 
 
 def outline_of(homework: Homework | Outline) -> Outline:
@@ -36,6 +43,8 @@ def check_inputs(
     A new override is about the work that is in the folder now, so this also records which that is.
     """
     outline = outline_of(homework)
+    if policy.roster and policy.roster.resolve() == (out / "upload.csv").resolve():
+        raise CourseError("upload.csv is rewritten by this run: give the platform's own export.")
     inputs = read_inputs(outline, out, policy, forget)
     if inputs.overrides.entries and (records := load_all(out, outline.name)):
         manual, before = final_grades(outline, records, inputs)[1], inputs.remembered
@@ -50,53 +59,43 @@ def write_reports(
     policy: Policy,
     *,
     forget: bool = False,
+    ends_run: bool = False,
 ) -> tuple[list[FinalGrade], list[str]]:
-    """Write all outputs. Return the final grades, and what the instructor should be told."""
+    """Write all outputs. Return the final grades, and what the instructor should be told.
+
+    The old outputs go first, so whatever is there after a failure agrees with the sheets.
+    """
     outline = outline_of(homework)
     with lock(out):
+        if not ends_run:
+            runs.require_finished(out)
+        warnings = settings.keep_recovered(out, outline.name)
         inputs = read_inputs(outline, out, policy, forget)
         grades, manual = final_grades(outline, records, inputs)
-        warnings = [*manual.not_applied, *warnings_about(inputs, grades, out)]
+        warnings += [*manual.not_applied, *warnings_about(inputs, grades, out)]
+        warnings += outputs.withdraw(out, outline.name)
         results = list({grade.result.student: grade.result for grade in grades}.values())
         if (out / outlines.FILE).exists():
             warnings += typed_over_our_cells(outlines.load(out), results, manual.written)
+        files = {"gradebook.csv": exports.gradebook(outline, grades)}
+        if inputs.roster and inputs.roster.grade_column is not None:
+            files["upload.csv"] = upload.filled(inputs.roster, grades, outline.points(), warnings)
+        checksums = {name: checksum(text.encode(errors="replace")) for name, text in files.items()}
         outlines.save(outline, out)
-        settings.save(Settings(inputs.policy, manual.typed_for, inputs.remembered.checksums), out)
+        settings.save(Settings(inputs.policy, manual.typed_for, checksums), out)
         write_sheets(out, outline, results, inputs.written, manual.written)
         for saved in inputs.deleted:
             journal.append(out, replace(saved, withdrawn=True))
-        write_scores(outline, grades, inputs.roster, out, warnings)
-    write_feedback(outline, grades, out, warnings)
-    archives.write_code(grades, outline.given_code, out / "code")
-    write_atomically(
-        out / "report.html", pages.class_report(outline, grades, warnings, inputs.policy)
-    )
-    write_atomically(out / "junit.xml", exports.junit(outline.name, grades))
+        if ends_run:
+            regrade.end_run(grades, out)
+        for name, text in files.items():
+            write_atomically(out / name, text)
+        write_feedback(outline, grades, out, warnings)
+        archives.write_code(grades, outline.given_code, out / "code")
+        write_atomically(out / "junit.xml", exports.junit(outline.name, grades))
+        report = pages.class_report(outline, grades, warnings, inputs.policy, runs.load(out).moves)
+        write_atomically(out / outputs.REPORT, report)
     return grades, warnings
-
-
-def write_scores(
-    homework: Outline,
-    grades: Sequence[FinalGrade],
-    roster: Roster | None,
-    out: Path,
-    warnings: list[str],
-) -> None:
-    """Write gradebook.csv and upload.csv, and keep a copy of either if it was edited."""
-    outputs = {"gradebook.csv": exports.gradebook(homework, grades), "upload.csv": None}
-    if roster and roster.grade_column is not None:
-        outputs["upload.csv"] = upload.filled(roster, grades, homework.points(), warnings)
-    stored = settings.load(out, homework.name)
-    for name, text in outputs.items():
-        copy, ours = replace_sheet(out / name, text), stored.checksums.pop(name, None)
-        if copy and ours not in (None, checksum(copy.read_bytes())):
-            warnings.append(
-                f"{name} had been edited, and is kept as history/{copy.name}. Edits there are not"
-                " applied: use overrides.csv."
-            )
-        if text is not None:
-            stored.checksums[name] = checksum((out / name).read_bytes())
-        settings.save(stored, out)
 
 
 def warnings_about(inputs: Inputs, grades: Sequence[FinalGrade], out: Path) -> list[str]:
@@ -116,36 +115,35 @@ def warnings_about(inputs: Inputs, grades: Sequence[FinalGrade], out: Path) -> l
         (grade.result.student, name)
         for grade in grades
         for name in grade.result.written.keys() - grade.scores
+        if not grade.is_final
     }
     if waiting:
         warnings.append(
             f"Written answers not yet marked, and so without points: {len(waiting)}. Use `course"
             " mark`, or enter scores in written.csv and run this again."
         )
-    if policy.due and not any(row.record.handed_in_at for row in rows):
+    if policy.due and not any(row.record.handed_in_at or row.record.timestamp for row in rows):
         warnings.append("--due had no effect, since no submission has a timestamp.txt.")
+    if policy.late_penalty and not policy.due and not any(row.record.platform for row in rows):
+        warnings.append("--late-penalty had no effect: give the deadline with --due.")
     from_moodle = any(row.record.platform is Platform.MOODLE for row in rows)
     if policy.late_penalty and from_moodle and not (inputs.roster and inputs.roster.platform):
         warnings.append("Moodle shows lateness only in its grading worksheet: give it as --roster.")
-    if not (out / settings.FILE).exists() and (recovered := inputs.remembered.policy.describe()):
-        warnings.append(f"This folder stored no settings. Its old files suggest: {recovered}.")
     return warnings + (roster_warnings(inputs.roster, rows) if inputs.roster else [])
 
 
 def write_feedback(
     homework: Outline, grades: Sequence[FinalGrade], out: Path, warnings: list[str]
 ) -> None:
-    names = {f"{file_stem(grade.student)}.html": grade for grade in grades}
-    for name, grade in names.items():
-        write_atomically(out / "feedback" / name, pages.feedback(homework, grade))
-    for path in (out / "feedback").glob("*.html"):
-        if path.name not in names and pages.is_ours(path.read_bytes()):  # a dropped student's
-            path.unlink()
+    for grade in grades:
+        page = pages.feedback(homework, grade)
+        write_atomically(out / "feedback" / f"{file_stem(grade.student)}.html", page)
     if archive := archives.moodle_zip(grades, partial(pages.feedback, homework), warnings):
         write_atomically(out / "feedback.zip", archive)
+        warnings.append(MOODLE_ORDER)
 
 
 def update_reports(out: Path) -> list[str]:
-    """Write a results folder's reports again, with its stored settings. Returns the warnings."""
+    """Write a results folder's reports again, with its stored settings. Return the warnings."""
     outline = outlines.load(out)
-    return write_reports(outline, load_all(out, outline.name), out, Policy())[1]
+    return write_reports(outline, runs.current_records(out, outline.name), out, Policy())[1]

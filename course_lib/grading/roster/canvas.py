@@ -38,6 +38,11 @@ def read_canvas(table: Table, homework: str, column: str | None) -> Roster:
     for member in members:
         if not str(member.platform_id).isalnum():  # such as 1.23E+11
             raise table.fault(member.row, "a spreadsheet has changed the ID. Export it again.")
+    # N/A is "not assigned to this student". An unpublished assignment has it in every row.
+    students = [member for member in members if member.name != TEST_STUDENT]
+    unassigned = [member for member in students if cell(member.row, grade_at).upper() == "N/A"]
+    for member in unassigned if len(unassigned) < len(students) else ():
+        member.excused = True
     possible = [as_number(cell(row, grade_at)) for row in table.rows if not cell(row, id_at)]
     # Canvas would take any other assignment's column for changes to that assignment.
     kept = {table.column(name) for name in (*NAMES, "ID", *LOGINS, "Root Account", "Section")}

@@ -34,3 +34,4 @@ class FinalGrade:
     max_score: float = 0.0  # a written answer counts here once it has been marked
     late: bool = False
     penalty: float = 0.0
+    is_final: bool = False  # the instructor gave one score for the whole homework

@@ -53,6 +53,9 @@ class Matcher:
         named = {g for g in groups if g == record.name} or {
             g for g in groups if comparable(g) == comparable(record.name)
         }
+        if record.platform is Platform.CANVAS and not named:  # its ID may be a part of its name
+            numbered = [g for g in groups if comparable(g) == comparable(record.result.student)]
+            return numbered[0] if len(numbered) == 1 else None
         person = self.person(record)
         if len(named) != 1 or (
             person and person.group not in named and record.platform is not Platform.MOODLE
@@ -144,7 +147,8 @@ def unify_group_names(roster: Roster) -> None:
 
 def nothing_from(member: Member, student: str, homework: str) -> Record:
     result = Result(student, "excused" if member.excused else "missing")
-    result.notes.append("Nothing was handed in.")
+    if not member.excused:
+        result.notes.append("Nothing was handed in.")
     return Record(homework, result, member.name, member.platform_id)
 
 

@@ -18,7 +18,7 @@ class Member:
     aliases: Sequence[str] = ()
     full_name: str = ""  # where `name` is a login
     group: str = ""
-    late: bool = False
+    late: bool | None = None  # None unless the roster says
     draft: bool = False
     excused: bool = False
 

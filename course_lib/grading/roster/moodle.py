@@ -75,7 +75,7 @@ def read_moodle(table: Table, column: str | None) -> Roster:
             emails = [text for text in row.cells[2:grade_at] if "@" in text]
             member = Member(row, cell(row, 1), number, [row.cells[0], *emails])
         status, member.group = cell(row, status_at).casefold(), cell(row, table.column(*GROUP))
-        if words:
+        if words and status:
             member.late, member.draft = (bool(re.search(each, status)) for each in words)
         roster.members.append(member)
     changeable_at = table.column("Grade can be changed")

@@ -12,6 +12,7 @@ from course_lib.grading.roster.members import Member, Roster, cell
 from course_lib.grading.roster.names import spellings
 from course_lib.grading.store.csv_files import open_sheet
 
+LARGEST_ROSTER_MB = 20
 STUDENT = ("student", "login", "username", "id", "student id", "name", "full name", "email")
 TEAM, GROUP = ("team", "team name"), ("group", "group name")
 # A column of a plain list identifies its row's student if its name has the one and not the other.
@@ -39,7 +40,7 @@ def read_roster(
     path: Path, homework: str, column: str | None, encoding: str | None = None
 ) -> Roster:
     """Read a class list, and recognise whether it is Canvas's, Moodle's or a plain one."""
-    table = with_header(open_sheet(path, encoding))
+    table = with_header(open_sheet(path, encoding, LARGEST_ROSTER_MB))
     if canvas.is_canvas(table):
         roster = canvas.read_canvas(table, homework, column)
     elif table.header and moodle.is_moodle(table):
@@ -111,7 +112,7 @@ def add_groups(roster: Roster | None, path: Path, encoding: str | None) -> Roste
 
     Without a roster, the list of groups serves as one.
     """
-    table = with_header(open_sheet(path, encoding))
+    table = with_header(open_sheet(path, encoding, LARGEST_ROSTER_MB))
     if table.column(*TEAM, *GROUP) is None:
         raise CourseError(f"{path.name} has no column named group or team: add one.")
     listed = read_list(table)

@@ -10,7 +10,11 @@ from course_lib.spreadsheets import as_csv, number
 
 
 def filled(roster: Roster, grades: Sequence[FinalGrade], points: float, warnings: list[str]) -> str:
-    """Return the platform's exported file with our scores in it."""
+    """Return the platform's exported file with our scores in it.
+
+    A student to whom we give no score gets no row: a blank or an old cell would overwrite whatever
+    has been entered on the platform since the export.
+    """
     assert roster.grade_column is not None
     table, factor = roster.table, roster.maximum / points if roster.maximum else 1.0
     if not roster.maximum:
@@ -20,20 +24,23 @@ def filled(roster: Roster, grades: Sequence[FinalGrade], points: float, warnings
         warnings.append(f"In upload.csv, {scale}.")
     width = len(table.header)
     lines = {each.line: each.cells + [""] * (width - len(each.cells)) for each in table.rows}
+    unscored = {member.row.line for member in roster.members}
     for grade in grades:
         if (member := grade.row.member) is None or grade.score is None:
             continue
         if member.excused:
             warnings.append(
-                f"{member.name} scored {grade.score:g}, but stays excused in upload.csv."
+                f"{member.name} scored {grade.score:g}, but stays excused, and is not uploaded."
             )
             continue
+        unscored.remove(member.row.line)
         cells = lines[member.row.line]
         cells[roster.grade_column] = number(round(grade.score * factor, 2))
         if roster.comment_column is not None:
             cells[roster.comment_column] = with_scores(cells[roster.comment_column], grade)
     columns = roster.upload_columns or range(width)
-    return as_csv(([cells[i] for i in columns] for cells in lines.values()), table.separator)
+    kept = (cells for line, cells in lines.items() if line not in unscored)
+    return as_csv(([cells[i] for i in columns] for cells in kept), table.separator)
 
 
 def with_scores(comment: str, grade: FinalGrade) -> str:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from course_lib.datasets.tables import Row, Table, plain_name, read_table
-from course_lib.encodings import is_utf8
+from course_lib.encodings import LARGEST_MB, is_utf8, read_users_file
 from course_lib.errors import CourseError
 from course_lib.spreadsheets import from_text
 
@@ -33,13 +33,10 @@ class Sheet:
         return f"{self.table.name}, line {row.line}"
 
 
-def open_sheet(path: Path, encoding: str | None) -> Table:
-    """Read a table.
-
-    `encoding` is given for several files, so it applies only if this is not UTF-8.
-    """
-    is_plain = path.is_file() and is_utf8(path.read_bytes())
-    return read_table(path, encoding=None if is_plain else encoding)
+def open_sheet(path: Path, encoding: str | None, largest_mb: int = LARGEST_MB) -> Table:
+    """Read a table. `encoding` serves several files, so a file in UTF-8 ignores it."""
+    in_utf8 = is_utf8(read_users_file(path, largest_mb))
+    return read_table(path, encoding=None if in_utf8 else encoding)
 
 
 def read_sheet(

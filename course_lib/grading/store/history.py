@@ -11,13 +11,16 @@ def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:12]
 
 
+def place_in_history(path: Path) -> Path:
+    """Name a file's copy in history/: the one that has the same content, or else a new one."""
+    folder, ending = path.parent / "history", f"{checksum(path.read_bytes())}{path.suffix}"
+    new = folder / f"{path.stem} {datetime.now():%Y-%m-%d %H.%M.%S} {ending}"
+    return next(folder.glob(f"{path.stem} * {ending}"), new)
+
+
 def keep_copy(path: Path) -> Path:
-    content, folder = path.read_bytes(), path.parent / "history"
-    ending = f"{checksum(content)}{path.suffix}"
-    if same := next(folder.glob(f"{path.stem} * {ending}"), None):
-        return same
-    copy = folder / f"{path.stem} {datetime.now():%Y-%m-%d %H.%M.%S} {ending}"
-    write_atomically(copy, content)
+    if not (copy := place_in_history(path)).exists():
+        write_atomically(copy, path.read_bytes())
     return copy
 
 

@@ -13,7 +13,7 @@ from course_lib.errors import CourseError, check_format
 from course_lib.files import write_atomically
 from course_lib.grading.result import Cause, Flag, Mark, Part, Platform, Record, Result
 
-FORMAT = 3
+FORMAT = 4
 
 
 def is_newer(kept: Record, upload: int, handed_in_at: str | None) -> bool:
@@ -39,14 +39,6 @@ def replace_with(record: Record, old: Record | None, out: Path) -> None:
             record.result.flag(Flag(reason, Cause.REPLACED))
     if record != old:
         save(record, out)
-
-
-def note_as_kept(record: Record, conditions: str) -> None:
-    """Note, for the reports alone, that this run did not grade a record."""
-    record.result.notes.append("This result was kept from an earlier run.")
-    if record.conditions != conditions:
-        reason = "Graded under other conditions, and not among this run's files."
-        record.result.flag(Flag(reason, Cause.OTHER_CONDITIONS))
 
 
 def as_json(record: Record) -> str:

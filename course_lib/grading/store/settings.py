@@ -80,6 +80,16 @@ def save(settings: Settings, out: Path) -> None:
     write_atomically(out / FILE, json.dumps(content, indent=1))
 
 
+def keep_recovered(out: Path, homework: str) -> list[str]:
+    """Store a first release's settings, before the files that show them go. Return a warning."""
+    if (out / FILE).exists() or not (out / "gradebook.csv").exists():
+        return []
+    recovered = Settings(recover_policy(out, homework))
+    save(recovered, out)
+    found = recovered.policy.describe()
+    return [f"This folder stored no settings. Its old files suggest: {found}."] if found else []
+
+
 def recover_policy(out: Path, homework: str) -> Policy:
     """Work out the settings of a first release's folder from its gradebook and its upload file."""
     if not (out / "gradebook.csv").exists():

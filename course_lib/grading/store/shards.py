@@ -1,7 +1,7 @@
 """A class graded in parts, on several machines, and put together again."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from course_lib.errors import CourseError, check_format
@@ -30,8 +30,13 @@ def read_manifest(folder: Path) -> dict:
     return manifest
 
 
-def merge(homework: str, folders: Sequence[Path], out: Path) -> dict[str, records.Record]:
-    """Join the shards' records in `out`. Nothing is written unless they make one whole class."""
+def merge(
+    homework: str, folders: Sequence[Path], out: Path, before_writing: Callable[[str], object]
+) -> None:
+    """Join the shards' records in `out`. Nothing is written unless they make one whole class.
+
+    `before_writing` is called with the shards' conditions, once they are known to fit.
+    """
     manifests = [read_manifest(folder) for folder in folders]
     if len({(m["conditions"], m["shard"][1], *m["students"]) for m in manifests}) > 1:
         raise CourseError(
@@ -49,12 +54,8 @@ def merge(homework: str, folders: Sequence[Path], out: Path) -> dict[str, record
             if student not in found:
                 raise CourseError(f"{folder} has no result for {student}: grade that shard again.")
             arrived.append(found[student])
+    before_writing(manifests[0]["conditions"])
     for record in arrived:
         old = merged.get(record.result.student)
         if not (old and records.is_newer(old, record.upload, record.handed_in_at)):
             records.replace_with(record, old, out)
-            merged[record.result.student] = record
-    for record in merged.values():
-        if record.conditions != manifests[0]["conditions"]:  # its later upload was graded before
-            records.note_as_kept(record, manifests[0]["conditions"])
-    return merged
