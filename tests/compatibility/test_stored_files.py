@@ -13,7 +13,7 @@ from course_lib.grading.manual.session import MarkingSession
 from course_lib.grading.reports.writing import update_reports
 from course_lib.notebooks.workspace import digest, read_ledger
 from tests.compatibility import runs
-from tests.grading.toy import rows_of, scores_in
+from tests.grading.toy import rows_of, score_of_the_solution, scores_in
 from tests.helpers import close
 
 HOMEWORK = {
@@ -67,7 +67,7 @@ def test_an_unfinished_run_ends_as_it_would_have(name, stored, course):
 @pytest.mark.parametrize("name", HOMEWORK)
 def test_a_solved_notebook_keeps_its_marks(name, stored, course):
     assert course("grade", name, f"solved/{name}.ipynb", "--out", "out")[0] == 0
-    assert scores_in(stored / "out") == {name: ("graded", str(HOMEWORK[name]))}
+    assert score_of_the_solution(stored / "out") == HOMEWORK[name]
 
 
 @pytest.mark.real_checkpoints
@@ -76,13 +76,13 @@ def test_a_solved_notebook_keeps_its_marks(name, stored, course):
 def test_a_solved_project_keeps_its_marks(name, stored, course):
     assert course("grade", name, f"solved/{name}.ipynb", "--out", "out")[0] == 0
     (row,) = rows_of(stored / "out/gradebook.csv")
-    assert row["status"] == "graded" and row["score"] == row["max_score"] != "0"
+    assert score_of_the_solution(stored / "out") == float(row["max_score"]) > 0
 
 
 @second_release
 def test_a_master_made_from_a_lecture_is_graded(stored, course):
     assert course("grade", "masters/credit", "solved/credit.ipynb", "--out", "out")[0] == 0
-    assert scores_in(stored / "out") == {"credit": ("graded", "4")}
+    assert score_of_the_solution(stored / "out") == 4
 
 
 def test_a_handout_checks_itself(stored, course):

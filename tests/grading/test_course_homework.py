@@ -12,6 +12,7 @@ from course_lib.grading.questions.key import make_key, source_of
 from course_lib.grading.release.handout import make_handout, packed_checks
 from course_lib.grading.release.validation import question_faults
 from course_lib.notebooks.io import read_notebook, write_notebook
+from tests.grading.toy import score_of_the_solution
 
 NAMES = [folder.name for folder in homework_folders()]
 each_homework = pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("hw")])
@@ -37,7 +38,7 @@ def test_assign_then_grade(name, course, tmp_path):
         course("grade", name, tmp_path / "class/notebooks/solutions", "--out", tmp_path / "out")[0]
         == 0
     )
-    assert scores(tmp_path / "out") == {name: ("graded", sum(q.points for q in homework.questions))}
+    assert score_of_the_solution(tmp_path / "out") == sum(q.points for q in homework.questions)
 
 
 def test_blank_and_half_wrong_hw1(course, tmp_path):

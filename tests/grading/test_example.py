@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from course_lib.files import course_root, write_atomically
+from course_lib.grading.intake.released_solutions import STAMP
 from course_lib.grading.manual.session import MarkingSession
 from course_lib.grading.reports.writing import update_reports
 from tests.grading.marks import put
@@ -19,6 +20,7 @@ def test_the_example_is_handed_out_graded_and_marked(course, tmp_path):
     assert status == 0, error
     assert not list(tmp_path.glob("class/**/held_out.csv"))
     worked = (tmp_path / "class/notebooks/solutions/topics.ipynb").read_text(encoding="utf-8")
+    worked = worked.replace(f'"{STAMP}": true', f'"{STAMP}": false')  # as a student's own work
     by_name = "__import__('transformers').AutoTokenizer.from_pretrained(CHECKPOINT)"
     for student, text in {
         "alderann_11": worked.replace("load_tokenizer(CHECKPOINT)", by_name),

@@ -10,6 +10,7 @@ from course_lib.files import write_atomically
 from course_lib.grading import grade_class
 from course_lib.grading.manual.session import MarkingSession
 from course_lib.grading.manual.sheets import key_of
+from course_lib.grading.release import validation_cache
 from course_lib.grading.reports.writing import update_reports
 from course_lib.grading.store import hashes
 from course_lib.notebooks import lectures
@@ -44,6 +45,7 @@ def test_what_tools_and_the_grader_write_is_not_hashed(tmp_path):
     before = hashes.folder_hash(tmp_path)
     for name in ("__pycache__/a.pyc", "marks/settings/lock", "marks/report.html", "in/a.ipynb"):
         write_atomically(tmp_path / name, "x")
+    write_atomically(tmp_path / validation_cache.FILE, "x")
     assert hashes.folder_hash(tmp_path, [tmp_path / "in"]) == before != hashes.folder_hash(tmp_path)
 
 

@@ -1,11 +1,13 @@
 """A two-question homework, written to a folder outside the course."""
 
 import csv
+import json
 
 import nbformat
 
 from course_lib.grading.questions.key import make_key
 from course_lib.grading.release.handout import make_handout
+from course_lib.grading.result import Cause
 from course_lib.notebooks.io import write_notebook
 
 QUESTIONS = """
@@ -98,3 +100,11 @@ def rows_of(path):
 
 def scores_in(out):
     return {row["student"]: (row["status"], row["score"]) for row in rows_of(out / "gradebook.csv")}
+
+
+def score_of_the_solution(out):
+    """The score of the one result, which may be flagged as the released solution and no more."""
+    (path,), (row,) = out.glob("results/*.json"), rows_of(out / "gradebook.csv")
+    causes = json.loads(path.read_bytes())["result"]["causes"]
+    assert {cause for cause, _ in causes} <= {Cause.RELEASED_SOLUTION}, causes
+    return float(row["score"])

@@ -9,8 +9,15 @@ from course_lib.files import PACKAGE, course_root, walk_files
 from course_lib.grading.store.records import digest, digest_of_files
 from course_lib.notebooks.lectures import exercise_files
 
-# Tools write these by themselves. The secret is hashed by its value.
-NOT_INPUTS = ("__pycache__", ".ipynb_checkpoints", ".git", ".DS_Store", ".secret")
+# Tools write these by themselves, `course assign` among them. The secret is hashed by its value.
+NOT_INPUTS = (
+    "__pycache__",
+    ".ipynb_checkpoints",
+    ".git",
+    ".DS_Store",
+    ".validation.json",
+    ".secret",
+)
 # A folder that holds one of these is a results folder, or an environment of Python.
 NOT_INPUT_FOLDERS = ("settings/lock", "pyvenv.cfg")
 
