@@ -5,9 +5,10 @@ import shutil
 import pytest
 
 from course_lib.files import course_root, write_atomically
-from course_lib.grading.intake.released_solutions import STAMP
 from course_lib.grading.manual.session import MarkingSession
 from course_lib.grading.reports.writing import update_reports
+from course_lib.grading.result import Cause
+from course_lib.grading.store.records import load_all
 from tests.grading.marks import put
 from tests.grading.test_rosters import CANVAS
 from tests.grading.toy import rows_of, scores_in
@@ -20,7 +21,6 @@ def test_the_example_is_handed_out_graded_and_marked(course, tmp_path):
     assert status == 0, error
     assert not list(tmp_path.glob("class/**/held_out.csv"))
     worked = (tmp_path / "class/notebooks/solutions/topics.ipynb").read_text(encoding="utf-8")
-    worked = worked.replace(f'"{STAMP}": true', f'"{STAMP}": false')  # as a student's own work
     by_name = "__import__('transformers').AutoTokenizer.from_pretrained(CHECKPOINT)"
     for student, text in {
         "alderann_11": worked.replace("load_tokenizer(CHECKPOINT)", by_name),
@@ -30,7 +30,9 @@ def test_the_example_is_handed_out_graded_and_marked(course, tmp_path):
     roster = put(tmp_path / "export.csv", CANVAS.replace("Toy", "Topics").replace("7.00", "11"))
     out = tmp_path / "marks"
     course("grade", folder, tmp_path / "in", "--roster", roster, "--out", out, "--jobs", 1)
-    assert scores_in(out)["alderann_11"] == ("graded", "7")
+    assert scores_in(out)["alderann_11"] == ("review", "7")
+    flags = load_all(out, "topics")["alderann_11"].result.flags
+    assert [flag.cause for flag in flags] == [Cause.RELEASED_SOLUTION]
     feedback = (out / "feedback/cedarcy_13.html").read_text(encoding="utf-8")
     assert "near 0.25 is chance" in feedback and "one bias" in feedback
 

@@ -13,7 +13,7 @@ from course_lib.grading.release.handout import make_handout
 from course_lib.grading.release.repository import handed_out
 from course_lib.grading.result import Cause
 from course_lib.notebooks.io import write_notebook
-from tests.grading.toy import solved
+from tests.grading.toy import DOUBLE, solved, write_toy
 
 HANDOUT, SOLUTION, OWN = (
     f"{f}/toy.ipynb" for f in ("notebooks/homework", "notebooks/solutions", "work")
@@ -59,6 +59,12 @@ def test_a_solution_is_known_without_its_metadata(tmp_path):
         c for c in notebook.cells if c.source.startswith(f"def {homework.questions[0].name}")
     ).source += "\npass"
     assert not selected(homework, tmp_path, {"mine.ipynb": notebook}).is_solution
+
+
+def test_short_answers_may_equal_the_masters_whatever_code_is_given(tmp_path):
+    documented = DOUBLE.replace(":\n", f':\n    """{"Doubles it. " * 30}"""\n', 1)
+    homework = load_homework(write_toy(tmp_path, double=documented))
+    assert not selected(homework, tmp_path / "in", {"mine.ipynb": solved(homework)}).is_solution
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from itertools import pairwise
 from nbformat import NotebookNode
 
 from course_lib.grading.intake.files import File
-from course_lib.grading.questions.markers import NBGRADER_SYNTAX, without_markers
+from course_lib.grading.questions.markers import NBGRADER_SYNTAX, split_cell, without_markers
 from course_lib.grading.questions.metadata import LONG_COMMENT, nbgrader
 
 STAMP = "course_solution"  # in the metadata of a released solution
@@ -39,8 +39,10 @@ class SolutionFinder:
     """Knows a solution by its folder, by its stamp, or by having all the master's answers."""
 
     def __init__(self, master: Sequence[NotebookNode]) -> None:
-        answers = [cell.source for cell in master if nbgrader(cell).get("solution")]
-        self.answers = [comparable(without_markers(text, NBGRADER_SYNTAX)) for text in answers]
+        cells = [cell for cell in master if nbgrader(cell).get("solution")]
+        self.answers = [comparable(without_markers(c.source, NBGRADER_SYNTAX)) for c in cells]
+        withheld = (lines for cell in cells for lines in split_cell(cell, NBGRADER_SYNTAX)[1])
+        self.is_telling = sum(len(comparable("".join(x))) for x in withheld) >= TELLING_LENGTH
 
     def origin(self, file: File, notebook: NotebookNode, *, attempted: bool) -> Origin:
         sources = {comparable(cell.source) for cell in notebook.cells}
@@ -50,6 +52,6 @@ class SolutionFinder:
             "solutions" in file.name.parts and (stamped or verbatim)
         ):
             return Origin.PULLED_SOLUTION
-        if stamped or (verbatim and sum(map(len, self.answers)) >= TELLING_LENGTH):
+        if stamped or (verbatim and self.is_telling):
             return Origin.COPIED_SOLUTION
         return Origin.OWN_WORK if attempted else Origin.UNTOUCHED
