@@ -33,6 +33,11 @@ def sizes(rng: torch.Generator, count: int, low: int, high: int) -> list[int]:
     return (low + torch.randperm(high - low + 1, generator=rng)[:count]).tolist()
 
 
+def integer(rng: torch.Generator, low: int, high: int) -> int:
+    """Draw a whole number from `low` to `high`, both included."""
+    return int(torch.randint(low, high + 1, (), generator=rng))
+
+
 def uniform(rng: torch.Generator, low: float, high: float) -> float:
     return low + (high - low) * torch.rand((), generator=rng).item()
 

@@ -3,7 +3,7 @@
 Hand-outs store their probes as source code, so these names must keep working.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -31,22 +31,23 @@ def run_module(
     inputs: Mapping[str, Any],
     *,
     backward: bool = False,
+    judged: Callable[[Any], Any] = lambda result: result,
 ) -> Any:
     """Load the weights, and call the module on the inputs, in their order.
 
     With `backward`, also report whether each parameter trains, and the gradient of each parameter
-    and of each input that holds floats.
+    and of each input that holds floats. `judged` selects the part of the result that counts.
     """
     load_weights(module, state)
     if not backward:
-        return module(*inputs.values())
+        return judged(module(*inputs.values()))
     leaves = {
         name: value.detach().requires_grad_()
         for name, value in inputs.items()
         if isinstance(value, Tensor) and value.is_floating_point()
     }
     # The module gets copies, because autograd does not let it write into a leaf.
-    result = module(*(leaves[n].clone() if n in leaves else v for n, v in inputs.items()))
+    result = judged(module(*(leaves[n].clone() if n in leaves else v for n, v in inputs.items())))
     own = module.state_dict(keep_vars=True)
     parameters = {f"self.{name}": own[name] for name in state}
     trains = {

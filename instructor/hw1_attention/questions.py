@@ -9,37 +9,51 @@ import torch
 from torch import nn
 
 from course_lib.grading import Question
-from course_lib.grading.authoring import mistakes, normal, sizes
+from course_lib.grading.authoring import (
+    drawn_again,
+    integer,
+    mistakes,
+    normal,
+    padding_mask,
+    random_state,
+    sizes,
+    uniform,
+)
 
 BUILT_IN = ["torch.nn.functional.scaled_dot_product_attention", "course_lib.layers.attention"]
 
 # 1. Three bugs
 
 
+@drawn_again
 def attention_cases(rng, hidden):
-    queries, keys, width, value_width = sizes(rng, 4, 3, 9 if hidden else 6)
-
-    def case(*batch, value_width=width, mask=None):
+    def case(dimensions, masked=False, other_width=False):
+        queries, keys, width, value_width = sizes(rng, 4, 3, 9 if hidden else 6)
+        batch = [integer(rng, 2, 4 if hidden else 2) for _ in range(dimensions)]
+        mask = torch.rand(*batch, queries, keys, generator=rng) < 0.5
+        seen, unseen = sizes(rng, 2, 0, keys - 1)
+        mask[..., seen], mask[..., unseen] = True, False
         return {
             "query": normal(rng, *batch, queries, width),
             "key": normal(rng, *batch, keys, width),
-            "value": normal(rng, *batch, keys, value_width),
-            "mask": mask,
+            "value": normal(rng, *batch, keys, value_width if other_width else width),
+            "mask": mask if masked else None,
         }
 
-    mask = torch.rand(2, queries, keys, generator=rng) < 0.5
-    mask[..., 0], mask[..., 1] = True, False
-    blind = mask.clone()
-    blind[0, 1] = False
-    yield "a batch and no mask", case(2)
-    yield "a batch and no mask", case(2, 2)
-    yield "values of another width", case(value_width=value_width)
-    yield "a mask", case(mask=mask[0])
-    yield "a mask", case(2, mask=mask)
-    loud = case(2, mask=mask)
-    loud["query"], loud["key"][:, 1] = loud["query"].abs() + 0.1, 1e4
+    yield "a batch and no mask", case(1)
+    yield "a batch and no mask", case(3 if hidden else 2)
+    yield "values of another width", case(0, other_width=True)
+    yield "values of another width", case(1, masked=True, other_width=True)
+    for dimensions in (0, 1, 2) if hidden else (0, 1):
+        yield "a mask", case(dimensions, masked=True)
+    loud = case(1, masked=True)
+    loud["query"] = loud["query"].abs() + 0.1
+    loud["key"][~loud["mask"].any(dim=1)] = 1e34
     yield "a mask", loud
-    yield "a query that may attend to nothing", case(2, mask=blind)
+    blind = case(1, masked=True)
+    for rows in blind["mask"]:
+        rows[integer(rng, 0, len(rows) - 1)] = False
+    yield "a query that may attend to nothing", blind
 
 
 def fixed_attention(query, key, value, mask=None, bug=None):
@@ -49,6 +63,8 @@ def fixed_attention(query, key, value, mask=None, bug=None):
     )
     if mask is not None and bug == "times zero":
         logits = logits * mask
+    elif mask is not None and bug == "added":
+        logits = torch.where(mask.any(-1, keepdim=True), logits - 1e9 * ~mask, -math.inf)
     elif mask is not None and bug != "after softmax":
         logits = torch.where(mask, logits, -1e9 if bug == "finite" else -math.inf)
     alpha = logits.softmax(1 if bug == "dim 1" else -1)
@@ -88,6 +104,10 @@ FIXED_ATTENTION = Question(
                 "When every score of a row is the same large negative number, softmax spreads its"
                 " weight evenly."
             ),
+            "added": (
+                "A large enough score outweighs any finite number that you add to it. Replace the"
+                " hidden scores."
+            ),
         },
     ),
 )
@@ -95,19 +115,22 @@ FIXED_ATTENTION = Question(
 # 2. A mask for packed documents
 
 
+@drawn_again
 def packing_cases(rng, hidden):
-    def documents(padded):
-        rows = []
-        for _ in range(4 if hidden else 2):
-            lengths = torch.tensor(sizes(rng, 4, 1, 4))
-            numbers = torch.tensor([*sizes(rng, 3, 1, 9), 0 if padded else 10])
-            rows.append(numbers.repeat_interleave(lengths + 1))
-        return torch.stack(rows)
+    def case(padded, causal, shuffled=False):
+        rows, count = [], integer(rng, 4, 6) if hidden else 4
+        for _ in range(integer(rng, 3, 5) if hidden else 2):
+            numbers = torch.tensor([0 if padded else 2, 1, *sizes(rng, count - 2, 3, 40)])
+            numbers = numbers[torch.randperm(count, generator=rng)]
+            row = numbers.repeat_interleave(torch.tensor(sizes(rng, count, 1, count)))
+            rows.append(row[torch.randperm(len(row), generator=rng)] if shuffled else row)
+        return {"documents": torch.stack(rows), "causal": causal}
 
-    yield "full rows, not causal", {"documents": documents(False), "causal": False}
-    yield "padding", {"documents": documents(True), "causal": False}
-    yield "a causal mask", {"documents": documents(False), "causal": True}
-    yield "a causal mask", {"documents": documents(True), "causal": True}
+    yield "full rows, not causal", case(padded=False, causal=False)
+    yield "padding", case(padded=True, causal=False)
+    yield "a causal mask", case(padded=False, causal=True)
+    yield "a causal mask", case(padded=True, causal=True)
+    yield "padding", case(padded=True, causal=False, shuffled=True)
 
 
 def packed_mask(documents, causal, bug=None):
@@ -161,12 +184,14 @@ PACKED_MASK = Question(
 # 3. Additive attention
 
 
+@drawn_again
 def additive_cases(rng, hidden):
     def case(queries, keys, query_width, key_width, value_width, units):
+        batch = integer(rng, 3, 5) if hidden else 2
         return {
-            "query": normal(rng, 2, queries, query_width),
-            "key": normal(rng, 2, keys, key_width),
-            "value": normal(rng, 2, keys, value_width),
+            "query": normal(rng, batch, queries, query_width),
+            "key": normal(rng, batch, keys, key_width),
+            "value": normal(rng, batch, keys, value_width),
             "w_query": normal(rng, query_width, units) / 2,
             "w_key": normal(rng, key_width, units) / 2,
             "u": normal(rng, units),
@@ -229,29 +254,37 @@ ADDITIVE_ATTENTION = Question(
 
 
 def dropout_cases(rng, hidden):
-    def case(p, training):
-        row = normal(rng, 16).softmax(-1)
-        seed = int(torch.randint(2**31, (), generator=rng))
-        return {"row": row, "p": p, "training": training, "seed": seed}
+    def case(p, training, repeats=(12, 12, 12, 1)):
+        row, seed = normal(rng, 16).softmax(-1), integer(rng, 0, 2**31)
+        return {"row": row, "repeats": repeats, "p": p, "training": training, "seed": seed}
 
-    for low in (0.1, 0.6):
-        yield "training", case(low + 0.2 * torch.rand((), generator=rng).item(), True)
+    # Each shape has enough entries for the margins of the verdict.
+    yield "training", case(uniform(rng, 0.12, 0.18), True)
+    yield "training", case(uniform(rng, 0.62, 0.68), True, (144, 12))
+    yield "training", case(uniform(rng, 0.22, 0.38), True, (1728,))
+    if hidden:
+        yield "training", case(uniform(rng, 0.72, 0.88), True, (9, 20, 10))
+        yield "training", case(uniform(rng, 0.05, 0.09), True, (6, 7, 6, 8, 1))
     yield "p = 0", case(0.0, True)
-    yield "training switched off", case(0.4, False)
+    yield "training switched off", case(uniform(rng, 0.2, 0.8), False)
 
 
-def dropout_probe(answer, row, p, training, seed):
-    def run(seed):
-        weights = row.repeat(12, 12, 12, 1)
-        output = answer(weights, p, training, torch.Generator().manual_seed(seed))
-        return output, torch.equal(weights, row.expand_as(weights))
+def dropout_probe(answer, row, repeats, p, training, seed):
+    weights, given = row.repeat(repeats), row.repeat(repeats)
+    generator, twin = (torch.Generator().manual_seed(seed) for _ in range(2))
+    first = answer(weights, p, training, generator)
+    intact = torch.equal(weights, given)
+    again, following = (answer(given.clone(), p, training, each) for each in (twin, generator))
+    return {
+        "first": first,
+        "intact": intact,
+        "repeats": torch.equal(first, again),
+        "moves on": not torch.equal(first, following),
+    }
 
-    (first, intact), (again, _), (other, _) = run(seed), run(seed), run(seed + 1)
-    return {"first": first, "again": again, "other": other, "intact": intact}
 
-
-def dropout_verdict(output, row, p, training, seed):
-    first, given = output["first"].float(), row.repeat(12, 12, 12, 1)
+def dropout_verdict(output, row, repeats, p, training, seed):
+    first, given = output["first"].float(), row.repeat(repeats)
     if first.shape != given.shape:
         return "the result does not have the shape of the weights"
     if not output["intact"]:
@@ -259,22 +292,25 @@ def dropout_verdict(output, row, p, training, seed):
     if not training or p == 0:
         return None if torch.allclose(first, given) else "the weights do not come back unchanged"
     dropped = first == 0
+    share = dropped.float().mean()
     # Every margin is over 7 standard deviations, so no correct answer is unlucky.
-    if abs(dropped.float().mean() - p) > 0.025:
-        return "the share of zeros is not p"
-    for dim in range(4):
+    for dim in range(dropped.ndim):
         agree = (dropped == dropped.roll(1, dim)).float().mean()
-        if abs(agree - p**2 - (1 - p) ** 2) > 0.04:
+        if abs(agree - share**2 - (1 - share) ** 2) > 0.04:
             return "entries are not dropped independently"
+    if abs(share - p) > 0.025:
+        return f"the share of zeros is {'1 - p' if abs(share + p - 1) < 0.025 else 'not p'}"
     factors = first[~dropped] / given[~dropped]
     if not factors.max() - factors.min() < 1e-3:
         return "the survivors are not all multiplied by one constant"
+    if abs(factors.mean() - 1) < 1e-3:
+        return "the survivors keep their old values"
     if abs(factors.mean() * (1 - p) - 1) > 1e-3:
         return "the expected value of an entry has changed"
-    if not torch.equal(output["first"], output["again"]):
+    if not output["repeats"]:
         return "two generators in the same state give different results"
-    if torch.equal(output["first"], output["other"]):
-        return "generators in different states give the same result"
+    if not output["moves on"]:
+        return "a second call with the same generator drops the same entries"
     return None
 
 
@@ -328,43 +364,41 @@ ATTENTION_DROPOUT = Question(
             ),
         },
     ),
+    accepted={"generator) > p": "A random number equals p with probability 0."},
 )
 
 # 5. Heads of any shape
 
 
+@drawn_again
 def cross_attention_cases(rng, hidden):
-    def case(batch, queries, keys, heads, key_width, value_width, padded=False):
-        width = 7 if hidden else 5
-        shapes = {
-            "query": (heads * key_width, width),
-            "key": (heads * key_width, width),
-            "value": (heads * value_width, width),
-            "output": (width, heads * value_width),
+    def case(batch, queries, keys, heads, key_width, value_width, padded=False, backward=False):
+        shape = [integer(rng, 6, 9) if hidden else 5, heads, key_width, value_width]
+        inputs = {
+            "x": normal(rng, batch, queries, shape[0]),
+            "context": normal(rng, batch, keys, shape[0]),
+            "padding": padding_mask(rng, batch, keys) if padded else None,
         }
-        state = {f"{name}.weight": normal(rng, *shape) / 2 for name, shape in shapes.items()}
-        state |= {f"{name}.bias": normal(rng, shape[0]) / 2 for name, shape in shapes.items()}
-        lengths = 1 + torch.arange(batch) % keys
-        return {
-            "sizes": [width, heads, key_width, value_width],
-            "state": state,
-            "x": normal(rng, batch, queries, width),
-            "context": normal(rng, batch, keys, width),
-            "padding": torch.arange(keys) < lengths[:, None] if padded else None,
-        }
+        state = random_state(rng, CrossAttention(*shape))
+        return {"sizes": shape, "state": state, "inputs": inputs, "backward": backward}
 
     queries, keys, key_width, value_width = sizes(rng, 4, 2, 8 if hidden else 5)
-    yield "equal lengths and head widths", case(2, keys, keys, 2, 3, 3)
-    yield "unequal lengths", case(2, queries, keys, 2, 3, 3)
-    yield "unequal key and value widths", case(1, keys, keys, 2, key_width, value_width)
+    batch, heads = sizes(rng, 2, 3, 5) if hidden else (2, 2)
+    yield "equal lengths and head widths", case(batch, keys, keys, heads, key_width, key_width)
+    yield "unequal lengths", case(batch, queries, keys, heads, 3, 3)
+    yield "unequal key and value widths", case(1, keys, keys, heads, key_width, value_width)
     yield "padding", case(3, 3, 3, 3, 2, 2, padded=True)
-    yield "padding", case(2, 3, 5, 4, 2, 2, padded=True)
+    yield "padding", case(batch, queries, keys + 2, 1, 2, 2, padded=True)
+    yield "the gradients", case(2, 2, 3, 2, 2, 2, padded=True, backward=True)
 
 
-def cross_attention_probe(answer, sizes, state, x, context, padding):
+def cross_attention_probe(answer, sizes, state, inputs, backward):
+    from course_lib.grading.probing import run_module
+
     module = answer(*sizes).eval()
-    module.load_state_dict(state)
-    return module(x, context, padding)
+    if backward:  # the weights are there to be looked at, so they need no gradient
+        return run_module(module, state, inputs, backward=True, judged=lambda pair: pair[0])
+    return run_module(module, state, inputs)
 
 
 class CrossAttention(nn.Module):
@@ -383,6 +417,7 @@ class CrossAttention(nn.Module):
     def forward(self, x, context, padding=None):
         bug = self.bug
         q, k, v = map(self.split, (self.query(x), self.key(context), self.value(context)))
+        q, k = (q.detach(), k.detach()) if bug == "detached" else (q, k)
         width = {"model width": x.shape[-1], "value width": v.shape[-1]}.get(bug, k.shape[-1])
         scores = q @ k.mT / width**0.5
         if padding is not None and bug != "no padding":
@@ -438,6 +473,10 @@ CROSS_ATTENTION = Question(
                 "Your mask lines its batch dimension up with the heads. Give it all four"
                 " dimensions."
             ),
+            "detached": (
+                "No gradient passes through your attention weights, so the queries and keys cannot"
+                " learn."
+            ),
         },
     ),
 )
@@ -445,6 +484,7 @@ CROSS_ATTENTION = Question(
 # 6. The backward pass
 
 
+@drawn_again
 def backward_cases(rng, hidden):
     def case(batch, queries, keys, width, value_width):
         return {
@@ -456,8 +496,8 @@ def backward_cases(rng, hidden):
 
     length, width = sizes(rng, 2, 3, 8 if hidden else 4)
     yield "one sequence attending to itself", case([], length, length, width, width)
-    yield "batches with all sizes different", case([2], *sizes(rng, 4, 3, 9 if hidden else 6))
-    yield "batches with all sizes different", case([2, 2], *sizes(rng, 4, 2, 5))
+    for batch in (sizes(rng, 1, 3, 5), sizes(rng, 3, 1, 3)) if hidden else ([2], [2, 2]):
+        yield "batches with all sizes different", case(batch, *sizes(rng, 4, 2, 9 if hidden else 5))
 
 
 def attention_backward(query, key, value, grad_output, bug=None):

@@ -5,7 +5,7 @@ import math
 import torch
 
 from course_lib.grading import Question
-from course_lib.grading.authoring import mistakes, normal, sizes
+from course_lib.grading.authoring import drawn_again, integer, mistakes, normal, sizes, uniform
 
 
 def frequencies(count, width):
@@ -15,11 +15,15 @@ def frequencies(count, width):
 # 1. Sinusoids on a grid
 
 
+@drawn_again
 def grid_cases(rng, hidden):
-    rows, columns = sizes(rng, 2, 2, 9 if hidden else 4)
-    width = 4 * sizes(rng, 1, 2, 8 if hidden else 3)[0]
-    yield "a square grid", {"rows": rows, "columns": rows, "width": width}
-    yield "more columns than rows, or fewer", {"rows": rows, "columns": columns, "width": width}
+    def case(rows, columns):
+        return {"rows": rows, "columns": columns, "width": 4 * integer(rng, 2, 8 if hidden else 3)}
+
+    short, long = sorted(sizes(rng, 2, 2, 9 if hidden else 4))
+    yield "a square grid", case(long, long)
+    yield "more columns than rows, or fewer", case(short, long)
+    yield "more columns than rows, or fewer", case(long, short)
 
 
 def grid_sinusoids(rows, columns, width, bug=None):
@@ -76,9 +80,10 @@ GRID_SINUSOIDS = Question(
 # 2. The matrix that shifts
 
 
+@drawn_again
 def shift_cases(rng, hidden):
     forward, backward = sizes(rng, 2, 1, 40)
-    width = 2 * sizes(rng, 1, 3, 9 if hidden else 4)[0]
+    width = 2 * integer(rng, 3, 9 if hidden else 4)
     yield "a positive shift", {"shift": forward, "width": width}
     yield "a negative shift", {"shift": -backward, "width": width + 2}
 
@@ -122,19 +127,17 @@ SHIFT_MATRIX = Question(
 # 3. A bias from a bucket rule
 
 
+@drawn_again
 def bucket_cases(rng, hidden):
     def case(buckets, queries, keys):
-        return {
-            "table": normal(rng, 2, buckets, 3 if hidden else 2),
-            "queries": queries,
-            "keys": keys,
-        }
+        table = normal(rng, 2, buckets, integer(rng, 3, 5) if hidden else 2)
+        return {"table": table, "queries": queries, "keys": keys}
 
-    length = sizes(rng, 1, 9, 16 if hidden else 9)[0]
-    yield "a short sequence", case(5, length, length)
-    yield "distances beyond the last bucket", case(3, length, length)
-    yield "fewer queries than keys", case(5, 3, length)
-    yield "fewer queries than keys", case(6, 1, 20)
+    length = integer(rng, 10, 16) if hidden else 9
+    yield "a short sequence", case(integer(rng, 6, 9) if hidden else 5, length, length)
+    yield "distances beyond the last bucket", case(integer(rng, 3, 4), length, length)
+    yield "fewer queries than keys", case(5, integer(rng, 2, 6), length)
+    yield "fewer queries than keys", case(9, 1, integer(rng, 130, 140))
 
 
 def bucket_bias(table, queries, keys, bug=None):
@@ -177,23 +180,22 @@ BUCKET_BIAS = Question(
 # 4. RoPE on part of a head
 
 
+@drawn_again
 def rope_cases(rng, hidden):
-    length = sizes(rng, 1, 3, 8 if hidden else 4)[0]
-    plain = torch.arange(length)
-
-    def case(batch, positions, rotary_width):
+    def case(batch, whole, consecutive=True):
+        length, pairs = sizes(rng, 2, 5, 9) if hidden else (3, 4)
+        positions = range(length) if consecutive else sizes(rng, length, 5, 60)
         return {
-            "x": normal(rng, *batch, length, 8),
-            "positions": positions,
-            "rotary_width": rotary_width,
+            "x": normal(rng, *batch, length, 2 * pairs),
+            "positions": torch.tensor(positions),
+            "rotary_width": 2 * (pairs if whole else integer(rng, 2, pairs - 1)),
         }
 
-    yield "the whole head rotated", case([], plain, 8)
-    yield "part of the head rotated", case([2], plain, 6 if hidden else 4)
-    yield (
-        "positions other than 0, 1, 2 and so on",
-        case([2, 1], 3 * plain + sizes(rng, 1, 5, 30)[0], 8),
-    )
+    yield "the whole head rotated", case([], whole=True)
+    yield "part of the head rotated", case([integer(rng, 2, 4)], whole=False)
+    batch = sizes(rng, 2, 2, 4) if hidden else [2, 1]
+    yield "positions other than 0, 1, 2 and so on", case(batch, whole=True, consecutive=False)
+    yield "part of the head rotated", case(batch, whole=False, consecutive=False)
 
 
 def partial_rope(x, positions, rotary_width, bug=None):
@@ -245,19 +247,20 @@ PARTIAL_ROPE = Question(
 # 5. Stretching RoPE
 
 
+@drawn_again
 def stretch_cases(rng, hidden):
-    trained = sizes(rng, 1, 60, 500 if hidden else 100)[0]
-
-    def case(new_length):
+    def case(factor):
+        trained = integer(rng, 101, 500) if hidden else integer(rng, 60, 100)
         return {
-            "head_width": 48 if hidden else 32,
+            "head_width": 2 * integer(rng, 17, 32) if hidden else 32,
             "trained_length": trained,
-            "new_length": new_length,
+            "new_length": round(factor * trained),
         }
 
-    yield "a longer text", case(4 * trained)
-    yield "a longer text", case(2 * trained + 30)
-    yield "a text that is no longer", case(trained // 2)
+    yield "a longer text", case(uniform(rng, 3, 20))
+    yield "a longer text", case(uniform(rng, 1.2, 1.8))
+    yield "a text that is no longer", case(uniform(rng, 0.3, 0.8))
+    yield "a text that is no longer", case(1)
 
 
 def stretched_frequencies(head_width, trained_length, new_length, bug=None):
@@ -309,11 +312,13 @@ STRETCHED_FREQUENCIES = Question(
 # 6. From one layout to the other
 
 
+@drawn_again
 def layout_cases(rng, hidden):
-    head_width = 2 * sizes(rng, 1, 3, 6 if hidden else 4)[0]
+    head_width = 2 * integer(rng, 3, 7 if hidden else 4)
+    heads, other, width = sizes(rng, 3, 3, 7) if hidden else (3, 2, 4)
     yield "one head", {"weight": normal(rng, head_width, head_width), "heads": 1}
-    yield "several heads", {"weight": normal(rng, 3 * head_width, 4), "heads": 3}
-    yield "a bias", {"weight": normal(rng, 2 * head_width), "heads": 2}
+    yield "several heads", {"weight": normal(rng, heads * head_width, width), "heads": heads}
+    yield "a bias", {"weight": normal(rng, other * head_width), "heads": other}
 
 
 def layout_probe(answer, weight, heads):

@@ -4,15 +4,28 @@ import torch
 from torch import nn
 
 from course_lib.grading import Question
-from course_lib.grading.authoring import mistakes, normal, sizes
+from course_lib.grading.authoring import (
+    drawn_again,
+    integer,
+    mistakes,
+    normal,
+    padding_mask,
+    sizes,
+    uniform,
+)
 
-EPS = 0.1
 EPS_OUTSIDE = "eps belongs under the square root."
 UNBIASED = "`var` and `std` divide by n - 1 unless you pass correction=0."
+
+
+def large_eps(rng):
+    return uniform(rng, 0.05, 0.5)
+
 
 # 1. Norms in groups
 
 
+@drawn_again
 def group_cases(rng, hidden):
     def case(batch, groups, size):
         width = groups * size
@@ -21,14 +34,14 @@ def group_cases(rng, hidden):
             "groups": groups,
             "gain": normal(rng, width),
             "shift": normal(rng, width),
-            "eps": EPS,
+            "eps": large_eps(rng),
         }
 
-    groups, size = sizes(rng, 2, 2, 6 if hidden else 3)
-    yield "a matrix of tokens", case([3], groups, size)
-    yield "a matrix of tokens", case([2], 1, 5)
-    yield "other batch dimensions", case([2, 3], groups, size)
-    yield "other batch dimensions", case([], 2, 4)
+    groups, size, tokens = sizes(rng, 3, 2, 7 if hidden else 4)
+    yield "a matrix of tokens", case([tokens], groups, size)
+    yield "a matrix of tokens", case([2], 1, size + 2)
+    yield "other batch dimensions", case(sizes(rng, 3 if hidden else 2, 2, 4), groups, size)
+    yield "other batch dimensions", case([], size, groups)
 
 
 def grouped_norm(x, groups, gain, shift, eps, bug=None):
@@ -77,19 +90,21 @@ GROUPED_NORM = Question(
 # 2. Query-key normalization
 
 
+@drawn_again
 def qk_cases(rng, hidden):
     def case(queries, keys, width, size):
+        batch, heads = sizes(rng, 2, 1, 4) if hidden else (2, 2)
         return {
-            "query": size * normal(rng, 2, 2, queries, width),
-            "key": size * normal(rng, 2, 2, keys, width),
+            "query": size * normal(rng, batch, heads, queries, width),
+            "key": size * normal(rng, batch, heads, keys, width),
             "query_gain": 1 + normal(rng, width) / 2,
             "key_gain": 1 + normal(rng, width) / 2,
-            "eps": EPS,
+            "eps": large_eps(rng),
         }
 
-    queries, keys, width = sizes(rng, 3, 3, 8 if hidden else 5)
+    queries, keys, width = sizes(rng, 3, 3, 9 if hidden else 5)
     yield "equal lengths", case(keys, keys, width, 1)
-    yield "huge vectors and unequal lengths", case(queries, keys, width, 100)
+    yield "huge vectors and unequal lengths", case(queries, keys, width + 1, 100)
 
 
 def qk_norm_weights(query, key, query_gain, key_gain, eps, bug=None):
@@ -136,6 +151,7 @@ QK_NORM_WEIGHTS = Question(
 # 3. Folding BatchNorm away
 
 
+@drawn_again
 def fold_cases(rng, hidden):
     def case(outputs, inputs, has_bias=True):
         return {
@@ -145,13 +161,14 @@ def fold_cases(rng, hidden):
             "variance": 0.2 + normal(rng, outputs).abs(),
             "gain": normal(rng, outputs),
             "shift": normal(rng, outputs),
-            "eps": EPS,
+            "eps": large_eps(rng),
         }
 
     outputs, inputs = sizes(rng, 2, 3, 9 if hidden else 5)
     yield "a square weight", case(outputs, outputs)
     yield "a weight that is not square", case(outputs, inputs)
     yield "a layer without a bias", case(inputs, inputs, has_bias=False)
+    yield "a weight that is not square", case(inputs, outputs, has_bias=False)
 
 
 def fold_batch_norm(weight, bias, mean, variance, gain, shift, eps, bug=None):
@@ -198,46 +215,46 @@ FOLD_BATCH_NORM = Question(
 # 4. BatchNorm that ignores padding
 
 
+@drawn_again
 def batch_norm_cases(rng, hidden):
-    length, width = sizes(rng, 2, 3, 8 if hidden else 4)
-    for situation, part in [
-        ("the output in training", "output"),
-        ("the running statistics", "running"),
-        ("eval mode", "eval"),
-        ("the gradient", "gradient"),
-    ]:
-        yield (
-            situation,
-            {
-                "part": part,
-                "x": 2 * normal(rng, 2, length, width) + 1,
-                "padding": torch.arange(length) < torch.tensor([[length], [1]]),
-                "state": dict(
-                    zip(
-                        ["weight", "bias", "running_mean", "running_var"],
-                        0.5 + normal(rng, 4, width).abs(),
-                        strict=True,
-                    )
-                ),
-            },
-        )
+    def case(part, training=True):
+        batch, length, width = sizes(rng, 3, 3, 8) if hidden else (2, 4, 3)
+        weight, bias, mean, variance = normal(rng, 4, width)
+        statistics = {"running_mean": mean, "running_var": 0.5 + variance.abs()}
+        return {
+            "part": part,
+            "training": training,
+            "arguments": [width, large_eps(rng), uniform(rng, 0.15, 0.4)],
+            "state": {"weight": weight, "bias": bias} | statistics,
+            "x": 2 * normal(rng, batch, length, width) + 1,
+            "padding": padding_mask(rng, batch, length),
+        }
+
+    yield "the output in training", case("output")
+    yield "the running statistics", case("new")
+    yield "the running statistics", case("statistics")
+    yield "eval mode", case("statistics", training=False)
+    yield "the gradients", case("gradients")
+    yield "the gradients", case("gradients", training=False)
 
 
-def batch_norm_probe(answer, part, x, padding, state):
-    module = answer(x.shape[-1], 0.1, 0.3)
-    if part != "running":
-        module.load_state_dict(state)
-    y = module.train(part != "eval")(x.requires_grad_(), padding)
-    if part == "gradient":
-        y.sin().sum().backward()
-        return {"the gradient of x": x.grad, "the gradient of weight": module.weight.grad}
-    if part == "output":
-        return y
-    if part == "running":
-        y = module(2 * x, padding)
-    buffers = {"running_mean": module.running_mean, "running_var": module.running_var}
-    recorded = any(buffer.requires_grad for buffer in buffers.values())
-    return {"the output": y, **buffers, "the buffers' requires_grad": recorded}
+def batch_norm_probe(answer, part, training, arguments, state, x, padding):
+    from course_lib.grading.probing import load_weights, run_module
+
+    module = answer(*arguments).train(training)
+    if part in ("output", "gradients"):
+        inputs = {"x": x, "padding": padding}
+        return run_module(module, state, inputs, backward=part == "gradients")
+    if part == "statistics":
+        load_weights(module, state)
+    given = x.requires_grad_().clone()
+    report = {"the output": module(given, padding), "the caller's `x` after the call": given}
+    report["the output of a second call"] = module(2 * x[1:] - 1, padding[1:] | padding[:1].flip(1))
+    for name in ("running_mean", "running_var"):
+        report[f"whether `{name}` is a buffer"] = name in dict(module.named_buffers())
+        report[f"`{name}`"] = getattr(module, name)
+        report[f"whether autograd records `{name}`"] = getattr(module, name).requires_grad
+    return report
 
 
 class MaskedBatchNorm(nn.Module):
@@ -246,6 +263,7 @@ class MaskedBatchNorm(nn.Module):
         self.eps, self.bug = eps, bug
         self.step = 1 - momentum if bug == "momentum" else momentum
         self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+        self.bias.requires_grad_(bug != "frozen")
         self.register_buffer("running_mean", torch.zeros(width))
         self.register_buffer("running_var", torch.ones(width))
 
@@ -299,6 +317,7 @@ MASKED_BATCH_NORM = Question(
                 "Gradients must flow through the mean and the variance. Only the running update is"
                 " detached."
             ),
+            "frozen": "Both the gain and the shift are trained.",
         },
     ),
 )
@@ -306,18 +325,20 @@ MASKED_BATCH_NORM = Question(
 # 5. A stack with three faults
 
 
+@drawn_again
 def stack_cases(rng, hidden):
-    depth, width = sizes(rng, 2, 3, 6 if hidden else 4)
     for situation, pre_norm in [("pre-norm", True), ("post-norm", False)]:
-        yield (
-            situation,
-            {
-                "x": normal(rng, 2, width),
-                "matrices": normal(rng, depth, width, width) / 2,
-                "gains": 1 + normal(rng, depth + pre_norm, width) / 4,
-                "pre_norm": pre_norm,
-            },
-        )
+        for depth in (integer(rng, 4, 6) if hidden else 3, 1):
+            batch, width = sizes(rng, 2, 2, 3) if hidden else [2], integer(rng, 4, 7)
+            yield (
+                situation,
+                {
+                    "x": normal(rng, *batch, width),
+                    "matrices": normal(rng, depth, width, width) / 2,
+                    "gains": 1 + normal(rng, depth + pre_norm, width) / 4,
+                    "pre_norm": pre_norm,
+                },
+            )
 
 
 def stack_probe(answer, x, matrices, gains, pre_norm):
@@ -372,21 +393,20 @@ RUN_STACK = Question(
 # 6. LayerNorm's backward pass
 
 
+@drawn_again
 def backward_cases(rng, hidden):
-    tokens, width = sizes(rng, 2, 3, 9 if hidden else 5)
-    for situation, batch in [
-        ("a matrix of tokens", [tokens]),
-        ("a batch of sequences", [2, tokens]),
-    ]:
-        yield (
-            situation,
-            {
-                "x": 2 * normal(rng, *batch, width) + 1,
-                "gain": normal(rng, width),
-                "grad_output": normal(rng, *batch, width),
-                "eps": EPS,
-            },
-        )
+    def case(*batch):
+        width = integer(rng, 6, 9) if hidden else integer(rng, 4, 5)
+        return {
+            "x": 2 * normal(rng, *batch, width) + 1,
+            "gain": normal(rng, width),
+            "grad_output": normal(rng, *batch, width),
+            "eps": large_eps(rng),
+        }
+
+    yield "a matrix of tokens", case(integer(rng, 3, 5))
+    yield "a batch of sequences", case(*sizes(rng, 2, 2, 5 if hidden else 3))
+    yield "a batch of sequences", case(*sizes(rng, 3, 1, 4 if hidden else 3))
 
 
 def standardise(x, eps):

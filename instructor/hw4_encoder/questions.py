@@ -7,21 +7,30 @@ from torch import nn
 from torch.nn import functional as F
 
 from course_lib.grading import Question
-from course_lib.grading.authoring import mistakes, normal, random_state, sizes
+from course_lib.grading.authoring import (
+    drawn_again,
+    integer,
+    mistakes,
+    normal,
+    padding_mask,
+    random_state,
+    sizes,
+)
 from course_lib.layers import Mask, MultiHeadAttention
 
 # 1. Count a block
 
 
+@drawn_again
 def count_cases(rng, hidden):
-    heads, head_width, other = sizes(rng, 3, 3, 30 if hidden else 8)
-
-    def case(head_width=head_width, width=heads * head_width, bias=True, norm="layer"):
+    def case(bias=True, norm="layer", spare=0):
+        heads, head_width = sizes(rng, 2, 9, 30) if hidden else sizes(rng, 2, 3, 8)
+        width = heads * head_width + spare
         return {
             "width": width,
             "heads": heads,
             "head_width": head_width,
-            "ff_width": 3 * width + 1,
+            "ff_width": integer(rng, 2 * width + 1, 4 * width - 1),
             "bias": bias,
             "norm": norm,
         }
@@ -29,7 +38,9 @@ def count_cases(rng, hidden):
     yield "biases and LayerNorm", case()
     yield "no biases, or RMSNorm", case(bias=False)
     yield "no biases, or RMSNorm", case(norm="rms")
-    yield "heads that do not add up to the width", case(head_width=other)
+    yield "no biases, or RMSNorm", case(bias=False, norm="rms")
+    yield "heads that do not add up to the width", case(spare=integer(rng, 1, 7))
+    yield "heads that do not add up to the width", case(spare=-integer(rng, 1, 7))
 
 
 def block_parameters(width, heads, head_width, ff_width, bias, norm, bug=None):
@@ -75,19 +86,21 @@ BLOCK_PARAMETERS = Question(
 # 2. Attention pooling
 
 
+@drawn_again
 def pool_cases(rng, hidden):
-    length, heads, head_width = sizes(rng, 3, 2, 7 if hidden else 4)
-
-    def case(heads, lengths):
+    def case(one_head, padded):
+        batch, length, heads, head_width = sizes(rng, 4, 3, 8) if hidden else (2, 5, 3, 4)
+        heads = 1 if one_head else heads
         return {
-            "x": normal(rng, 2, length, heads * head_width),
+            "x": normal(rng, batch, length, heads * head_width),
             "query": normal(rng, heads, head_width),
-            "padding": torch.arange(length) < torch.tensor(lengths)[:, None],
+            "padding": padding_mask(rng, batch, length) | (not padded),
         }
 
-    yield "one head", case(1, [length, length])
-    yield "several heads", case(heads, [length, length])
-    yield "padding", case(1, [length, length - 1])
+    yield "one head", case(one_head=True, padded=False)
+    yield "several heads", case(one_head=False, padded=False)
+    yield "padding", case(one_head=True, padded=True)
+    yield "padding", case(one_head=False, padded=True)
 
 
 def attention_pool(x, query, padding, bug=None):
@@ -136,18 +149,19 @@ ATTENTION_POOL = Question(
 # 3. A class token with three faults
 
 
+@drawn_again
 def class_token_cases(rng, hidden):
-    length, width = sizes(rng, 2, 3, 8 if hidden else 4)
-    for situation, short in [("full sequences", length), ("padding", length - 2)]:
-        yield (
-            situation,
-            {
-                "x": normal(rng, 2, length, width),
-                "padding": torch.arange(length) < torch.tensor([[length], [short]]),
-                "token": normal(rng, width),
-                "table": normal(rng, length + 3, width),
-            },
-        )
+    def case(padded, spare_rows):
+        batch, length, width = sizes(rng, 3, 3, 8) if hidden else (2, 4, 3)
+        return {
+            "x": normal(rng, batch, length, width),
+            "padding": padding_mask(rng, batch, length) | (not padded),
+            "token": normal(rng, width),
+            "table": normal(rng, length + 1 + spare_rows, width),
+        }
+
+    yield "full sequences", case(padded=False, spare_rows=integer(rng, 1, 5))
+    yield "padding", case(padded=True, spare_rows=0)
 
 
 def add_class_token(x, padding, token, table, bug=None):
@@ -195,12 +209,18 @@ ADD_CLASS_TOKEN = Question(
 # 4. A larger picture
 
 
+@drawn_again
 def resize_cases(rng, hidden):
-    side = sizes(rng, 1, 2, 5 if hidden else 3)[0]
-    rows, columns = sizes(rng, 2, side + 1, side + 3)
-    table = normal(rng, 1 + side**2, 5 if hidden else 3)
-    yield "a square grid", {"table": table, "rows": rows, "columns": rows}
-    yield "a grid that is not square", {"table": table, "rows": rows, "columns": columns}
+    def case(side, rows, columns):
+        table = normal(rng, 1 + side**2, integer(rng, 4, 7) if hidden else 3)
+        return {"table": table, "rows": rows, "columns": columns}
+
+    side = integer(rng, 3, 6) if hidden else 2
+    short, long = sorted(sizes(rng, 2, side + 1, side + 3))
+    yield "a square grid", case(side, long, long)
+    yield "a grid that is not square", case(side, short, long)
+    yield "a grid that is not square", case(side, long, short)
+    yield "a grid that is not square", case(4, 2, 8)  # as many patches as before
 
 
 def resize_positions(table, rows, columns, bug=None):
@@ -260,13 +280,14 @@ RESIZE_POSITIONS = Question(
 # 5. Attention rollout
 
 
+@drawn_again
 def rollout_cases(rng, hidden):
-    layers, heads, length = sizes(rng, 3, 2, 6 if hidden else 4)
-    yield "one layer", {"weights": (2 * normal(rng, 1, heads, length, length)).softmax(-1)}
-    yield (
-        "several layers",
-        {"weights": (2 * normal(rng, layers, heads, length, length)).softmax(-1)},
-    )
+    def case(layers):
+        heads, length = sizes(rng, 2, 4, 8) if hidden else sizes(rng, 2, 2, 3)
+        return {"weights": (2 * normal(rng, layers, heads, length, length)).softmax(-1)}
+
+    yield "one layer", case(1)
+    yield "several layers", case(integer(rng, 2, 6) if hidden else 4)
 
 
 def rollout(weights, bug=None):
@@ -305,32 +326,36 @@ ROLLOUT = Question(
 # 6. A block to specification
 
 
+@drawn_again
 def block_cases(rng, hidden):
-    shape = [6, 3, 7] if hidden else [4, 2, 5]
-    length = sizes(rng, 1, 3, 6 if hidden else 3)[0]
-    short = torch.arange(length) < torch.tensor([[length], [2]])
-    for situation, padding in [("no padding", None), ("padding", short), ("a new block", None)]:
-        state = None if situation == "a new block" else random_state(rng, ParallelBlock(*shape))
-        yield (
-            situation,
-            {
-                "sizes": shape,
-                "state": state,
-                "x": normal(rng, 2, length, shape[0]),
-                "padding": padding,
-            },
-        )
+    def case(part, padded=False):
+        heads, head_width = sizes(rng, 2, 2, 4) if hidden else (2, 2)
+        batch, length, ff_width = sizes(rng, 3, 3, 9) if hidden else (2, 4, 5)
+        shape = [heads * head_width, heads, ff_width]
+        return {
+            "part": part,
+            "sizes": shape,
+            "state": {} if part == "new" else random_state(rng, ParallelBlock(*shape)),
+            "x": normal(rng, batch, length, shape[0]),
+            "padding": padding_mask(rng, batch, length) if padded else None,
+        }
+
+    yield "no padding", case("output")
+    yield "padding", case("output", padded=True)
+    yield "a new block", case("new")
+    yield "the gradients", case("gradients")
 
 
-def block_probe(answer, sizes, state, x, padding):
+def block_probe(answer, part, sizes, state, x, padding):
+    from course_lib.grading.probing import run_module
+
     block = answer(*sizes).eval()
-    if state is None:
+    if part == "new":
         trained = dict(block.named_parameters())
         names = ("attention_scale", "ff_scale")
         own = {f"whether {name} is a parameter of its own": name in trained for name in names}
         return own | {f"the parameter {name}": getattr(block, name) for name in names}
-    block.load_state_dict(state)
-    y = block(x, padding)
+    y = run_module(block, state, {"x": x, "padding": padding}, backward=part == "gradients")
     return y if padding is None else y[padding]
 
 
@@ -355,7 +380,8 @@ class ParallelBlock(nn.Module):
             x if bug == "raw input" else n, mask=mask
         )[0]
         inner = self.up(self.norm(stream) if bug == "in sequence" else n)
-        return stream + self.ff_scale * self.down(inner.relu() if bug == "relu" else F.gelu(inner))
+        activated = F.gelu(inner, approximate="tanh" if bug == "tanh" else "none")
+        return stream + self.ff_scale * self.down(inner.relu() if bug == "relu" else activated)
 
 
 class BlockByErf(ParallelBlock):
@@ -390,6 +416,7 @@ PARALLEL_BLOCK = Question(
             "relu": "The activation should be GELU.",
             "no padding": "The padding never reaches the attention.",
             "ones": "The two scales should start at 0.1.",
+            "tanh": "That is GELU's approximation by tanh. Use the exact one.",
         },
     ),
 )

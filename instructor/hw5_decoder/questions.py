@@ -7,21 +7,31 @@ from torch import nn
 from torch.nn import functional as F
 
 from course_lib.grading import Question
-from course_lib.grading.authoring import mistakes, normal, random_state, sizes
+from course_lib.grading.authoring import (
+    drawn_again,
+    integer,
+    mistakes,
+    normal,
+    padding_mask,
+    random_state,
+    sizes,
+    uniform,
+)
 from course_lib.layers import FeedForward, Mask, MultiHeadAttention
 
 # 1. A mask for a prefix
 
 
+@drawn_again
 def prefix_cases(rng, hidden):
-    length = sizes(rng, 1, 6, 12 if hidden else 6)[0]
+    length, batch = (integer(rng, 7, 12), integer(rng, 4, 5)) if hidden else (6, 3)
     yield (
         "prefixes of different lengths",
-        {"prefix_lengths": torch.tensor(sizes(rng, 3, 2, length - 1)), "length": length},
+        {"prefix_lengths": torch.tensor(sizes(rng, batch, 2, length - 1)), "length": length},
     )
     yield (
         "an empty prefix and a full one",
-        {"prefix_lengths": torch.tensor([0, length]), "length": length},
+        {"prefix_lengths": torch.tensor([0, length, 1]), "length": length},
     )
 
 
@@ -62,24 +72,25 @@ PREFIX_MASK = Question(
 # 2. Min-p sampling
 
 
+@drawn_again
 def min_p_cases(rng, hidden):
-    count = 40 if hidden else 16
-
-    def case(rows, temperature, min_p=0.2):
-        steepness = torch.tensor([[0.25], [0.9], [0.5]])[:rows]
-        logits = -steepness * torch.stack(
-            [torch.randperm(count, generator=rng) for _ in range(rows)]
-        )
+    def case(rows, temperature, min_p=None):
+        count = integer(rng, 30, 50) if hidden else 16
+        steepness = torch.tensor([[0.25], [0.9], [0.5], [0.15], [0.35]])[:rows]
+        ranks = torch.stack([torch.randperm(count, generator=rng) for _ in range(rows)])
+        noise = 0.02 * torch.rand(rows, count, generator=rng)
         return {
-            "logits": logits + 0.02 * torch.rand(rows, count, generator=rng),
-            "min_p": min_p,
+            "logits": 3 * normal(rng, rows, 1) - steepness * ranks + noise,
+            "min_p": min_p or uniform(rng, 0.05, 0.4),
             "temperature": temperature,
         }
 
+    rows = integer(rng, 4, 5) if hidden else 3
     yield "one row", case(1, 1.0)
-    yield "several rows", case(3, 1.0)
+    yield "several rows", case(rows, 1.0)
     yield "one row", case(1, 1.0, min_p=1.0)
-    yield "a temperature", case(1, 2.0)
+    yield "a temperature", case(1, uniform(rng, 1.6, 2.4))
+    yield "a temperature", case(rows, uniform(rng, 0.4, 0.7))
 
 
 def min_p_probabilities(logits, min_p, temperature, bug=None):
@@ -119,30 +130,36 @@ MIN_P = Question(
 # 3. A cache that drifts
 
 
+@drawn_again
 def decode_cases(rng, hidden):
-    width = sizes(rng, 1, 4, 8 if hidden else 4)[0]
-
     def case(chunks, positions=True):
+        width = integer(rng, 5, 8) if hidden else 4
         return {
             "x": normal(rng, sum(chunks), width),
             "chunks": chunks,
-            "table": normal(rng, 16, width) * positions,
+            "table": normal(rng, sum(chunks) + integer(rng, 0, 5), width) * positions,
             "matrices": normal(rng, 3, width, width) / 2,
         }
 
     yield "two calls and a table of zeros", case([3, 1], positions=False)
     yield "two calls and a table of zeros", case(sizes(rng, 2, 2, 4), positions=False)
-    yield "many calls and a table of zeros", case([1] * 5, positions=False)
-    yield "two calls", case([2, 1])
-    yield "uneven pieces", case(sizes(rng, 4, 1, 4))
+    yield "many calls and a table of zeros", case([1] * integer(rng, 4, 7), positions=False)
+    yield "two calls", case([integer(rng, 2, 5), 1])
+    yield "uneven pieces", case(sizes(rng, 4, 1, 7 if hidden else 4))
 
 
 def decode_probe(answer, x, chunks, table, matrices):
+    at_once, _ = answer(x, None, table, *matrices)
     cache, outputs = None, []
     for piece in x.split(chunks):
         output, cache = answer(piece, cache, table, *matrices)
         outputs.append(output)
-    return {"the outputs": torch.cat(outputs), "the last cache": cache}
+    return {
+        "the output for the whole text at once": at_once,
+        "the caller's `x` after the calls": x,
+        "the outputs": torch.cat(outputs),
+        "the last cache": cache,
+    }
 
 
 def decode(x, cache, table, w_q, w_k, w_v, bug=None):
@@ -199,25 +216,33 @@ DECODE = Question(
 # 4. A rolling cache
 
 
+@drawn_again
 def rolling_cases(rng, hidden):
-    window, width = sizes(rng, 2, 3, 7 if hidden else 4)
     for situation, part in [
         ("a full buffer", "late"),
         ("the first steps", "early"),
         ("the stored rows", "rows"),
     ]:
-        tokens = normal(rng, 2 * window + 2, 3, width)
+        window, width = sizes(rng, 2, 3, 8 if hidden else 4)
+        tokens = normal(rng, 2 * window + integer(rng, 1, window - 1), 3, width)
         if part == "early":
             tokens[1, 1] = 0  # a real key that looks like an empty row
+            tokens[0, 2] = 0
         yield situation, {"part": part, "window": window, "tokens": tokens}
 
 
 def rolling_probe(answer, part, window, tokens):
-    cache = answer(window, tokens.shape[-1])
-    outputs = torch.stack([cache.step(*token).clone() for token in tokens])
+    cache, outputs = answer(window, tokens.shape[-1]), []
+    rows = {"`self.keys` and `self.values` at first": torch.stack([cache.keys, cache.values])}
+    for count, token in enumerate(tokens, start=1):
+        outputs.append(cache.step(*token).clone())
+        if count in (2, len(tokens)):
+            when = "after two steps" if count == 2 else "at the end"
+            rows[f"`self.keys` {when}"] = cache.keys.clone()
+            rows[f"`self.values` {when}"] = cache.values.clone()
     if part == "rows":
-        return {"self.keys": cache.keys, "self.values": cache.values}
-    return outputs[window:] if part == "late" else outputs[:window]
+        return rows
+    return torch.stack(outputs[window:] if part == "late" else outputs[:window])
 
 
 class RollingCache:
@@ -275,30 +300,32 @@ ROLLING_CACHE = Question(
 # 5. The decoder block of 2017
 
 
+@drawn_again
 def block_cases(rng, hidden):
-    shape = [6, 3, 7] if hidden else [4, 2, 5]
+    def case(target, source, padded=False, backward=False):
+        heads, head_width = sizes(rng, 2, 2, 4) if hidden else (2, 2)
+        batch, ff_width = sizes(rng, 2, 3, 7) if hidden else (2, 5)
+        shape = [heads * head_width, heads, ff_width]
+        inputs = {
+            "x": normal(rng, batch, target, shape[0]),
+            "memory": 2 * normal(rng, batch, source, shape[0]),
+            "source_padding": padding_mask(rng, batch, source) | (not padded),
+        }
+        state = random_state(rng, DecoderBlock(*shape))
+        return {"sizes": shape, "state": state, "inputs": inputs, "backward": backward}
+
     n, m = sizes(rng, 2, 3, 7 if hidden else 4)
-    for situation, source, short in [
-        ("equal lengths", n, n),
-        ("unequal lengths", m, m),
-        ("a padded source", n, 2),
-    ]:
-        yield (
-            situation,
-            {
-                "sizes": shape,
-                "state": random_state(rng, DecoderBlock(*shape)),
-                "x": normal(rng, 2, n, shape[0]),
-                "memory": 2 * normal(rng, 2, source, shape[0]),
-                "padding": torch.arange(source) < torch.tensor([[source], [short]]),
-            },
-        )
+    yield "equal lengths", case(n, n)
+    yield "unequal lengths", case(n, m)
+    yield "a padded source", case(n, n, padded=True)
+    yield "a padded source", case(m, n, padded=True)
+    yield "the gradients", case(n, m, backward=True)
 
 
-def block_probe(answer, sizes, state, x, memory, padding):
-    block = answer(*sizes).eval()
-    block.load_state_dict(state)
-    return block(x, memory, padding)
+def block_probe(answer, sizes, state, inputs, backward):
+    from course_lib.grading.probing import run_module
+
+    return run_module(answer(*sizes).eval(), state, inputs, backward=backward)
 
 
 class DecoderBlock(nn.Module):
@@ -311,6 +338,7 @@ class DecoderBlock(nn.Module):
 
     def forward(self, x, memory, source_padding):
         bug = self.bug
+        memory = memory.detach() if bug == "detached" else memory
         on_source = Mask(
             padding=None if bug == "no padding" else source_padding, causal=bug == "causal cross"
         )
@@ -353,6 +381,9 @@ DECODER_BLOCK = Question(
             "causal cross": "Cross-attention may see the whole source. It needs no causal mask.",
             "swapped": "In cross-attention the queries come from the target.",
             "no padding": "The source's padding never reaches the cross-attention.",
+            "detached": (
+                "The encoder learns only through `memory`, so its gradient must not be cut off."
+            ),
         },
     ),
 )
@@ -376,17 +407,18 @@ def translator_probe(answer, source, target, new, steps, unit, needed):
     source, target, new = source.long(), target.long(), new.long()
     student = answer()
 
-    def effect(change_source, change_target):
+    def effect(other_source, other_target):
         """How far each position's logits move."""
         with torch.no_grad():
             usual = student.eval()(source[:64], target[:64])
-            other = student(change_source(source[:64]), change_target(target[:64]))
+            other = student(other_source[:64], other_target[:64])
         return (usual - other).abs().amax(dim=(0, 2))
 
-    last_word = effect(torch.clone, lambda t: torch.cat([t[:, :-1], (t[:, -1:] + 1) % 8], 1))
-    third_word = effect(torch.clone, lambda t: torch.cat([t[:, :2], (t[:, 2:] + 1) % 8], 1))
-    report = {"sees itself": last_word[-1], "sees ahead": third_word[:2].max()}
-    if max(report.values()) > 1e-4:
+    def leaks():
+        moves = torch.stack([effect(source, (target + word) % 8) for word in torch.eye(5).long()])
+        return {"sees itself": moves.diagonal().max(), "sees ahead": moves.tril(-1).max()}
+
+    if max((report := leaks()).values()) > 1e-4:
         return report
 
     chosen = student.train().make_optimizer()
@@ -397,7 +429,8 @@ def translator_probe(answer, source, target, new, steps, unit, needed):
         torch.nn.functional.cross_entropy(logits.transpose(1, 2), target[rows]).backward()
         chosen.step()
 
-    report["order"] = effect(lambda s: s.roll(1, 1), torch.clone).max()
+    # A layer that starts at zero can hide a leak until it is trained.
+    report = leaks() | {"order": effect(source.roll(1, 1), target).max(), "shape": logits.shape[1:]}
     written = torch.zeros_like(new)
     with torch.no_grad():
         for i in range(5):
@@ -410,6 +443,8 @@ def translator_verdict(output, source, target, new, steps, unit, needed, _truth)
         return "a prediction depends on later words of the target"
     if output["sees itself"] > 1e-4:
         return "a prediction depends on the very word that it predicts"
+    if output["shape"] != [5, 8]:
+        return "the logits do not have the shape (batch, 5, 8)"
     if output["written"].shape != new.shape:
         return "the translations have the wrong shape"
     right = output["written"] == _truth

@@ -7,21 +7,26 @@ import torch
 from torch import nn
 
 from course_lib.grading import Question
-from course_lib.grading.authoring import mistakes, normal, sizes
+from course_lib.grading.authoring import drawn_again, integer, mistakes, normal, sizes, uniform
 
 # 1. Pack a pair
 
 
+@drawn_again
 def pair_cases(rng, hidden):
     def case(first, second, length):
         ids = torch.randint(1000, 30_000, (first + second,), generator=rng).tolist()
         return {"a": ids[:first], "b": ids[first:], "length": length}
 
     short, long = sorted(sizes(rng, 2, 2, 9 if hidden else 5))
-    yield "a pair that fits", case(long, short, long + short + 6)
+    yield "a pair that fits", case(long, short, long + short + integer(rng, 5, 9))
+    yield "a pair that fits", case(short, long, long + short + 3)
     yield "one long text", case(long + 6, short, long + short + 3)
     yield "one long text", case(short, long + 6, long + short + 3)
+    yield "one long text", case(long + 1, short, long + short + 3)
     yield "two long texts", case(long + 3, long + 5, 2 * short + 4)
+    yield "two long texts", case(long + 5, long + 3, 2 * short + 4)
+    yield "two long texts", case(long, long, 5)
 
 
 def pair_probe(answer, a, b, length):
@@ -75,26 +80,29 @@ PACK_PAIR = Question(
 SPECIAL = ("[CLS]", "[SEP]", "[PAD]")
 
 
+@drawn_again
 def word_cases(rng, hidden):
-    count = 14 if hidden else 8
-
-    def case(longest, packed):
+    def case(longest, packed, spare_draws=True):
+        count, rate = integer(rng, 10, 16) if hidden else 8, uniform(rng, 0.15, 0.85)
         lengths = [1 + i % longest for i in torch.randperm(count, generator=rng).tolist()]
-        words = [
-            ["[" if i == 2 and packed else f"w{i}"] + ["##s"] * (n - 1)
-            for i, n in enumerate(lengths)
-        ]
+        words = [[f"w{i}"] + ["##s"] * (n - 1) for i, n in enumerate(lengths)]
         if packed:
+            words[2][0], words[5][0], words[6][0] = "[", "#", "[UNK]"
             words = [["[CLS]"], *words[:4], ["[SEP]"], *words[4:], ["[SEP]", "[PAD]"]]
-        draws = torch.rand(4 * count, generator=rng) * 0.4
-        draws[1::2] += 0.6  # every other word is chosen, so that a shifted draw always shows
-        draws[4 + 2 * int(torch.randint(2, (), generator=rng))] = 0.9
-        draws[3] = 0.5 if packed else 0.7  # exactly the rate
-        return {"pieces": sum(words, []), "draws": draws.tolist(), "rate": 0.5}
+        # Every other word is chosen, so that a shifted draw always shows.
+        draws = [
+            uniform(rng, rate, 1) if i % 2 else uniform(rng, 0, rate) for i in range(4 * count)
+        ]
+        draws[0], draws[1], draws[3] = rate - 0.01, rate + 0.01, rate if packed else 0.9
+        draws[4] = 0.9
+        if not spare_draws:
+            draws = [*draws[: count - 1], 0.0]
+        return {"pieces": sum(words, []), "draws": draws, "rate": rate}
 
     yield "words of one piece", case(1, packed=False)
     yield "words of several pieces", case(4, packed=False)
     yield "special tokens and punctuation", case(3, packed=True)
+    yield "special tokens and punctuation", case(3, packed=True, spare_draws=False)
 
 
 def choose_whole_words(pieces, draws, rate, bug=None):
@@ -141,19 +149,27 @@ WHOLE_WORDS = Question(
 # 3. Labels from characters to pieces
 
 
+@drawn_again
 def name_cases(rng, hidden):
-    def case(*names, gap=1, first=1, inward=0):
-        widths = torch.randint(3, 9, (9 if hidden else 7,), generator=rng).tolist()
+    def case(*names, gap=1, first=1, inward=(0, 0), shortest=3):
+        count = integer(rng, 8, 11) if hidden else 7
+        widths = [integer(rng, shortest, 3 * shortest - 2) for _ in range(count)]
         ends = list(accumulate((width + gap for width in widths), initial=first - gap))[1:]
         pieces = [[end - width, end] for end, width in zip(ends, widths, strict=True)]
-        spans = [[pieces[i][0] + inward, pieces[j][1]] for i, j in names]
-        return {"offsets": [[0, 0], *pieces, [0, 0]], "names": spans}
+        spans = [[pieces[i][0] + inward[0], pieces[j][1] - inward[1]] for i, j in names]
+        return {"offsets": [[0, 0], *pieces, *[[0, 0]] * integer(rng, 1, 3)], "names": spans}
 
-    yield "names between spaces", case((1, 3), (5, 5))
-    yield "a piece at character 0", case((0, 1), first=0)
-    yield "pieces and names that touch", case((1, 2), gap=0)
-    yield "pieces and names that touch", case((1, 2), (3, 4))
-    yield "a name that begins inside a piece", case((2, 3), inward=1)
+    i = integer(rng, 0, 1) if hidden else 0
+    yield "names between spaces", case((i + 1, i + 3), (i + 5, i + 5))
+    yield "names between spaces", case((i + 4, -1), (i + 1, i + 2))
+    yield "names between spaces", case()
+    yield "a piece at character 0", case((0, i + 1), first=0)
+    yield "a piece at character 0", case((2, 3), first=0, shortest=1)
+    yield "pieces and names that touch", case((i + 1, i + 2), gap=0)
+    yield "pieces and names that touch", case((1, i + 2), (i + 3, i + 4))
+    yield "pieces and names that touch", case((1, 1), (2, i + 3), gap=0, shortest=1)
+    yield "a name that begins inside a piece", case((i + 2, i + 3), inward=(1, 0))
+    yield "a name that begins inside a piece", case((1, 1), (3, i + 4), inward=(1, 1))
 
 
 def name_targets(offsets, names, bug=None):
@@ -202,23 +218,28 @@ NAME_TARGETS = Question(
 # 4. The n best answers
 
 
+@drawn_again
 def answer_cases(rng, hidden):
-    length = 24 if hidden else 16
+    length, longest = (integer(rng, 22, 28), integer(rng, 5, 7)) if hidden else (16, 4)
 
-    def case(n, starts, ends, first=0, last=length, longest=4):
-        start, end = torch.rand(2, length, generator=rng)
+    def case(n, starts, ends, first=0, last=length, longest=longest):
+        start, end = torch.rand(2, length, generator=rng) - integer(rng, 0, 30)
         for scores, peaks in ((start, starts), (end, ends)):
             for place, height in peaks.items():
                 scores[place] += height
         passage = (torch.arange(length) >= first) & (torch.arange(length) < last)
         return {"start": start, "end": end, "passage": passage, "longest": longest, "n": n}
 
-    i = sizes(rng, 1, 5, length - 9)[0]
+    i, invalid = integer(rng, 5, length - 9), "tempting spans that are not valid"
     yield "one answer", case(1, {i: 9}, {i + 2: 9})
-    yield "tempting spans that are not valid", case(1, {i: 9}, {i - 1: 19, i + 3: 12, i + 4: 16})
-    yield "tempting spans that are not valid", case(1, {1: 19, i: 9}, {2: 19, i: 9}, first=4)
+    yield invalid, case(1, {i: 9}, {i - 1: 19, i + longest - 1: 12, i + longest: 16})
+    yield invalid, case(1, {3: 19, i: 15}, {3: 19, 4: 9, i: 15}, first=4)
+    yield invalid, case(1, {i: 9}, {i + 1: 9, i + 2: 19}, last=i + 2)
     yield "several answers", case(3, {i: 19, i + 1: 12, i + 2: 15}, {i + 2: 19, i + 4: 9})
+    yield "several answers", case(2, {i: 19, i - 1: 15}, {i: 19, i + 1: 15})
+    yield "several answers", case(integer(rng, 4, 6), {}, {}, first=2, longest=2)
     yield "fewer answers than were asked for", case(9, {5: 9}, {6: 9}, first=4, last=8)
+    yield "fewer answers than were asked for", case(length, {}, {}, first=i, longest=1)
 
 
 def best_answers(start, end, passage, longest, n, bug=None):
@@ -277,33 +298,40 @@ BEST_ANSWERS = Question(
 # 5. A rate for each layer
 
 
+@drawn_again
 def optimizer_cases(rng, hidden):
-    layers, decay = (
-        sizes(rng, 1, 3, 7 if hidden else 3)[0],
-        0.5 + torch.rand((), generator=rng).item() / 3,
-    )
-    sizes_and_rates = {"layers": layers, "rate": 2e-3, "decay": decay}
-    yield "the rates", sizes_and_rates | {"field": "lr", "frozen": False}
-    yield "the weight decay", sizes_and_rates | {"field": "weight_decay", "frozen": False}
-    yield "frozen parameters", sizes_and_rates | {"field": "lr", "frozen": True}
+    def case(field, frozen=False, layers=None):
+        return {
+            "layers": layers or (integer(rng, 4, 7) if hidden else 3),
+            "rate": uniform(rng, 1e-4, 5e-3),
+            "decay": uniform(rng, 0.6, 0.9),
+            "field": field,
+            "frozen": frozen,
+        }
+
+    yield "the rates", case("lr")
+    yield "the rates", case("lr", layers=12)
+    yield "the weight decay", case("weight_decay")
+    yield "frozen parameters", case("lr", frozen=True)
 
 
 def optimizer_probe(answer, layers, rate, decay, field, frozen):
     nn = torch.nn
     model = nn.Module()
-    model.embeddings = nn.Sequential(nn.Embedding(5, 4), nn.LayerNorm(4))
+    model.embeddings = nn.Sequential(nn.Embedding(5, 4), nn.Conv1d(4, 4, 1), nn.LayerNorm(4))
     model.blocks = nn.ModuleList(
         nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4)) for _ in range(layers)
     )
     model.head = nn.Linear(4, 2)
-    model.embeddings[0].requires_grad_(not frozen)
+    for part in (model.embeddings[0], model.blocks[0], model.blocks[-1][0].bias, model.head.bias):
+        part.requires_grad_(not frozen)
     made = answer(model, rate, decay)
     unit = rate if field == "lr" else 0.01
     setting = {p: group[field] / unit for group in made.param_groups for p in group["params"]}
     report = {
         f"the {field} of {name}": float(setting.get(p, -1)) for name, p in model.named_parameters()
     }
-    return report | {"the kind of optimizer": isinstance(made, torch.optim.AdamW)}
+    return report | {"whether the optimizer is an AdamW": isinstance(made, torch.optim.AdamW)}
 
 
 def layerwise_optimizer(model, rate, decay, bug=None):
@@ -361,48 +389,63 @@ OPTIMIZER = Question(
 # 6. LoRA
 
 
+@drawn_again
 def lora_cases(rng, hidden):
-    def case(asks, bias=True):
-        wide, out = sizes(rng, 2, 4, 9 if hidden else 5)
+    def case(asks, *batch, bias=True):
+        wide, out = sizes(rng, 2, 6, 9) if hidden else sizes(rng, 2, 4, 5)
+        rank = integer(rng, 3, 5) if hidden else 2
         weights = {
             "base.weight": normal(rng, out, wide),
-            "A": normal(rng, 2, wide),
-            "B": normal(rng, out, 2),
+            "A": normal(rng, rank, wide),
+            "B": normal(rng, out, rank),
         }
         weights |= {"base.bias": normal(rng, out)} if bias else {}
-        return {"asks": asks, "weights": weights, "alpha": 6, "x": normal(rng, 2, 3, wide)}
+        alpha, x = rank * integer(rng, 1, 3) + 1, normal(rng, *batch, wide)
+        return {"asks": asks, "weights": weights, "alpha": alpha, "x": x}
 
-    yield "given weights", case("forward")
-    yield "a new wrapper", case("new")
-    yield "merging", case("merged")
-    yield "merging", case("merged", bias=False)
+    yield "given weights", case("forward", *sizes(rng, 2, 2, 4))
+    yield "given weights", case("forward", integer(rng, 2, 5), bias=False)
+    yield "a new wrapper", case("new", 2, 3)
+    yield "a new wrapper", case("new", 4, bias=False)
+    yield "merging", case("merged", 2, 3)
+    yield "merging", case("merged", 4, bias=False)
+    yield "the gradients", case("gradients", 2, 3)
 
 
 def lora_probe(answer, asks, weights, alpha, x):
+    from course_lib.grading.probing import gradients
+
     base = torch.nn.Linear(*reversed(weights["base.weight"].shape), bias="base.bias" in weights)
     before = base(x)
     wrapper = answer(base, len(weights["A"]), alpha).eval()
+
+    def trainable():
+        return sum(p.numel() for p in wrapper.parameters() if p.requires_grad)
+
     if asks == "new":
-        trained = [p for p in wrapper.parameters() if p.requires_grad]
-        wrapper(x).sum().backward()
+        found = gradients(wrapper(x), {"A": wrapper.A, "B": wrapper.B})
         return {
+            "whether `self.base` is the given layer": wrapper.base is base,
             "the new wrapper's difference from the base": (wrapper(x) - before).abs().max().item(),
-            "the count of trainable parameters": sum(p.numel() for p in trained),
-            "`A.grad.any() or B.grad.any()`": any(
-                bool(p.grad.any()) for p in (wrapper.A, wrapper.B)
-            ),
+            "the count of trainable parameters": trainable(),
+            "whether `A` or `B` gets a gradient": any(bool(g.any()) for g in found.values()),
         }
+    if asks == "merged":
+        wrapper.merged()  # the next call must not return this layer again
     with torch.no_grad():
         for name, value in weights.items():
             wrapper.get_parameter(name).copy_(value)
     if asks == "forward":
         return wrapper(x)
-    plain = wrapper.merged()
+    if asks == "gradients":
+        return gradients(wrapper(x.requires_grad_()), {"A": wrapper.A, "B": wrapper.B, "x": x})
+    count, plain = trainable(), wrapper.merged()
     places = [{p.data_ptr() for p in layer.parameters()} for layer in (plain, wrapper)]
     return {
         "the merged layer's type": type(plain).__name__,
         "the merged layer's output": plain(x),
         "the wrapper's output after merging": wrapper(x),
+        "whether the same parameters train after merging": trainable() == count,
         "the count of tensors that it shares with the wrapper": len(places[0] & places[1]),
     }
 
@@ -418,7 +461,9 @@ class LoRA(nn.Module):
         self.B = nn.Parameter(torch.zeros(base.out_features, rank))
 
     def forward(self, x):
-        return self.base(x) + nn.functional.linear(x, self.factor * self.B @ self.A)
+        with torch.set_grad_enabled(self.bug != "no_grad"):
+            frozen = self.base(x)
+        return frozen + nn.functional.linear(x, self.factor * self.B @ self.A)
 
     def merged(self):
         plain = self.base if self.bug == "in place" else copy.deepcopy(self.base)
@@ -454,6 +499,10 @@ LORA = Question(
             "in place": "Merging changed the base, so the wrapper now adds its correction twice.",
             "unscaled": "The merged weight needs the same scale as the forward pass.",
             "no bias": "The merged layer has lost the base's bias.",
+            "no_grad": (
+                "The base is frozen, but the gradient of `x` must still pass through it to earlier"
+                " layers."
+            ),
         },
     ),
 )

@@ -5,23 +5,27 @@ from torch import nn
 from torch.nn import functional as F
 
 from course_lib.grading import Question
-from course_lib.grading.authoring import mistakes, normal, sizes
+from course_lib.grading.authoring import drawn_again, integer, mistakes, normal, sizes, uniform
 
 # 1. Linear attention that forgets
 
 
+@drawn_again
 def decay_cases(rng, hidden):
-    def case(decay, carried, length=None):
-        features, width, usual = sorted(sizes(rng, 3, 2, 8 if hidden else 4))
-        query, key = normal(rng, 2, length or usual, features)
+    def case(decay, carried, shape=None):
+        length, features, width = shape or sizes(rng, 3, 2, 9 if hidden else 5)
+        query, key = normal(rng, 2, length, features)
         state = carried * normal(rng, features, width)
-        value = normal(rng, len(key), width)
+        value = normal(rng, length, width)
         return {"query": query, "key": key, "value": value, "state": state, "decay": decay}
 
     yield "no decay and an empty state", case(1.0, carried=0)
-    yield "a decay", case(0.8, carried=0)
-    yield "a state from an earlier chunk", case(0.7, carried=1)
-    yield "a strong decay over a long chunk", case(0.01, carried=1, length=24)
+    yield "a decay", case(uniform(rng, 0.5, 0.9), carried=0)
+    yield "a state from an earlier chunk", case(uniform(rng, 0.5, 0.9), carried=1)
+    yield "a state from an earlier chunk", case(uniform(rng, 0.5, 0.9), carried=1, shape=(1, 3, 2))
+    # This is long enough for a negative power to overflow in float64 too.
+    shape = (integer(rng, 140, 160), 2, 1)
+    yield "a strong decay over a long chunk", case(uniform(rng, 0.002, 0.004), 1, shape)
 
 
 def decayed_chunk(query, key, value, state, decay, bug=None):
@@ -71,20 +75,29 @@ DECAYED_CHUNK = Question(
             "overflow": "Negative powers overflow, and infinity times 0 is NaN. Never form them.",
         },
     ),
+    accepted={
+        "clamp(min=-1)": "`tril` replaces the negative powers by 0, even infinite ones.",
+        "(decay ** (steps[:, None] - steps)).tril()": (
+            "`tril` replaces the negative powers by 0, even infinite ones."
+        ),
+    },
 )
 
 # 2. Trend, season, remainder
 
 
+@drawn_again
 def season_cases(rng, hidden):
-    period = (7 if sizes(rng, 1, 0, 1)[0] else 5) if hidden else 3
-
-    def case(channels, steps):
+    def case(channels, periods, unfinished=False):
+        period = 2 * integer(rng, 2, 5) + 1 if hidden else 3
+        steps = periods * period + unfinished * integer(rng, 1, period - 1)
         return {"x": 3 + normal(rng, channels, steps).cumsum(dim=1), "period": period}
 
-    yield "one channel and whole periods", case(1, 4 * period)
-    yield "several channels", case(2, 3 * period)
-    yield "a period left unfinished", case(1, 3 * period + 2)
+    yield "one channel and whole periods", case(1, integer(rng, 3, 5))
+    yield "several channels", case(integer(rng, 3, 5) if hidden else 2, 3)
+    yield "several channels", case(2, 1)
+    yield "a period left unfinished", case(1, 3, unfinished=True)
+    yield "a period left unfinished", case(3, 1, unfinished=True)
 
 
 def decompose(x, period, bug=None):
@@ -134,21 +147,24 @@ DECOMPOSE = Question(
 # 3. An error with no units
 
 
+@drawn_again
 def mase_cases(rng, hidden):
-    def case(scales, period):
-        values = torch.tensor(scales)[:, None] * normal(rng, len(scales), 40 if hidden else 20)
-        forecast = values[:, -5:] + normal(rng, len(scales), 5)
-        return {
-            "history": values[:, :-5],
-            "truth": values[:, -5:],
-            "forecast": forecast,
-            "period": period,
-        }
+    def case(scales, period, repeating=None):
+        steps, horizon = (integer(rng, 25, 40), integer(rng, 9, 12)) if hidden else (15, 6)
+        values = torch.tensor(scales)[:, None] * normal(rng, len(scales), steps + horizon)
+        history, truth = values.split([steps, horizon], dim=1)
+        if repeating is not None:
+            history[repeating] = normal(rng, period)[torch.arange(steps) % period]
+        errors = torch.tensor(scales)[:, None].sqrt() * normal(rng, len(scales), horizon)
+        return {"history": history, "truth": truth, "forecast": truth + errors, "period": period}
 
+    period = integer(rng, 5, 8) if hidden else 4
     yield "one channel", case([2.0], 1)
-    yield "a season", case([2.0], 4)
+    yield "a season", case([2.0], period)
     yield "channels of different sizes", case([0.2, 9.0], 1)
-    yield "a constant channel", case([1.0, 0.0], 1)
+    yield "channels of different sizes", case([3.0, 0.04, 1.0], period)
+    yield "a constant channel", case([1.0, 0.5], 1, repeating=1)
+    yield "a constant channel", case([1.0, 2.0, 0.5], period, repeating=0)
 
 
 def mase(history, truth, forecast, period, bug=None):
@@ -187,14 +203,18 @@ MASE = Question(
 # 4. Several starting dates
 
 
+@drawn_again
 def origin_cases(rng, hidden):
-    horizon, gap = sizes(rng, 1, 5, 20 if hidden else 5)[0], sizes(rng, 1, 1, 4)[0]
-    usual = {"steps": 9 * horizon + 2, "horizon": horizon, "folds": 3, "gap": 0, "window": None}
+    horizon, folds = (integer(rng, 6, 20), integer(rng, 4, 6)) if hidden else (5, 3)
+    gap, steps = integer(rng, 1, 4), 9 * horizon + integer(rng, 1, 4)
+    usual = {"steps": steps, "horizon": horizon, "folds": folds, "gap": 0, "window": None}
     yield "a growing training part", usual
     yield "a gap", usual | {"gap": gap}
     yield "a sliding window", usual | {"gap": gap, "window": 7 * horizon}
     yield "a sliding window", usual | {"window": horizon - 1}
+    yield "a sliding window", usual | {"gap": gap, "window": horizon}
     yield "too many folds", usual | {"steps": 4 * horizon + gap, "folds": 6, "gap": gap}
+    yield "too many folds", usual | {"steps": 4 * horizon + gap - 1, "folds": 7, "gap": gap}
 
 
 def rolling_origins(steps, horizon, folds, gap, window, bug=None):
@@ -240,22 +260,30 @@ ROLLING_ORIGINS = Question(
 # 5. Find the leaks
 
 
+@drawn_again
 def leak_cases(rng, hidden):
-    def case(horizon, holes=()):
-        steps = 40 if hidden else 20
+    def case(horizon, has_holes=False):
+        steps, look_back = (integer(rng, 36, 48), integer(rng, 5, 8)) if hidden else (20, 4)
+        split = integer(rng, 20, 28) if hidden else 12
         series = normal(rng, steps) + torch.arange(steps) / 4
-        series[list(holes)] = torch.nan
-        return {"series": series, "split": steps * 3 // 5, "look_back": 4, "horizon": horizon}
+        if has_holes:
+            run = integer(rng, 3, 6)
+            series[[1, run, run + 1, run + 2, split - 1, split, steps - 3]] = torch.nan
+            series[run - 1] = 0  # a real reading, which is not missing
+        return {"series": series, "split": split, "look_back": look_back, "horizon": horizon}
 
     yield "a horizon of one step", case(1)
-    yield "a longer horizon", case(3)
-    yield "missing values", case(1, holes=[3, 4, 15])
+    yield "a longer horizon", case(integer(rng, 4, 6) if hidden else 3)
+    yield "missing values", case(1, has_holes=True)
+    last_missing = case(2, has_holes=True)
+    last_missing["series"][-1] = torch.nan
+    yield "missing values", last_missing
 
 
 def honest_windows(series, split, look_back, horizon, bug=None):
     known = [t for t in range(len(series)) if not series[t].isnan()]
     if bug == "filled from later":
-        x = series[[min(k for k in known if k >= t) for t in range(len(series))]]
+        x = series[[min((k for k in known if k >= t), default=-1) for t in range(len(series))]]
     else:
         x = series[[max(k for k in known if k <= t) for t in range(len(series))]]
     spread, mean = torch.std_mean(x if bug == "scaler" else x[:split], correction=0)
