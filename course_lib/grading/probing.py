@@ -27,18 +27,19 @@ def load_weights(module: nn.Module, state: Mapping[str, Tensor]) -> nn.Module:
 
 def run_module(
     module: nn.Module,
-    state: Mapping[str, Tensor],
+    state: Mapping[str, Tensor] | None,
     inputs: Mapping[str, Any],
     *,
     backward: bool = False,
     judged: Callable[[Any], Any] = lambda result: result,
 ) -> Any:
-    """Load the weights, and call the module on the inputs, in their order.
+    """Load the weights, if there are any, and call the module on the inputs, in their order.
 
     With `backward`, also report whether each parameter trains, and the gradient of each parameter
     and of each input that holds floats. `judged` selects the part of the result that counts.
     """
-    load_weights(module, state)
+    if state is not None:
+        load_weights(module, state)
     if not backward:
         return judged(module(*inputs.values()))
     leaves = {
@@ -49,7 +50,7 @@ def run_module(
     # The module gets copies, because autograd does not let it write into a leaf.
     result = judged(module(*(leaves[n].clone() if n in leaves else v for n, v in inputs.items())))
     own = module.state_dict(keep_vars=True)
-    parameters = {f"self.{name}": own[name] for name in state}
+    parameters = {f"self.{name}": own[name] for name in state or ()}
     trains = {
         f"whether `{name}` trains": isinstance(tensor, nn.Parameter) and tensor.requires_grad
         for name, tensor in parameters.items()

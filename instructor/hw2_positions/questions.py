@@ -242,6 +242,10 @@ PARTIAL_ROPE = Question(
             "half split": "This question pairs adjacent features.",
         },
     ),
+    accepted=dict.fromkeys(
+        ["0:rotary_width - 1:2", "1:rotary_width + 1:2"],
+        "The width is even, so the slice is the same.",
+    ),
 )
 
 # 5. Stretching RoPE

@@ -452,6 +452,9 @@ LAYER_NORM_BACKWARD = Question(
             ),
         },
     ),
+    accepted={
+        "x.sub_(": "The gradients are right, and the text does not ask to leave `x` as it is."
+    },
 )
 
 QUESTIONS = [

@@ -275,6 +275,11 @@ RESIZE_POSITIONS = Question(
             "corners": "Use align_corners=False.",
         },
     ),
+    accepted=dict.fromkeys(
+        ["(len(table) + 1)", "(len(table))", "(len(table) - 0)", "(len(table) - 2)"],
+        "The root is rounded to the same side, for every grid of 2 by 2 or more.",
+    )
+    | {"mode='bilinear')": "`align_corners=False` is the default."},
 )
 
 # 5. Attention rollout
@@ -321,6 +326,7 @@ ROLLOUT = Question(
             "elementwise": "Applying one mixing after another is a matrix product.",
         },
     ),
+    accepted={"shape[-2]": "An attention map of an encoder is square."},
 )
 
 # 6. A block to specification

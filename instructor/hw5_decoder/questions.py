@@ -211,6 +211,7 @@ DECODE = Question(
             "forgets": "The cache that you return holds only the latest call's tokens.",
         },
     ),
+    accepted={"len(cache[1])": "There are as many values as keys."},
 )
 
 # 4. A rolling cache
@@ -505,6 +506,17 @@ TRANSLATOR = Question(
                 "To reorder a sentence, the model must know where each source word stands."
             ),
         },
+    ),
+    accepted=dict.fromkeys(
+        [
+            "off by one",
+            "another value",
+            "an argument ignored",
+            "a statement removed",
+            "a gradient cut off",
+            "a frozen parameter",
+        ],
+        "The design is free, and this model is causal and reaches both marks.",
     ),
 )
 

@@ -505,6 +505,15 @@ LORA = Question(
             ),
         },
     ),
+    accepted=dict.fromkeys(
+        [
+            "* math.sqrt",
+            "// math.sqrt",
+            "torch.randn(rank, base.in_features))",
+            "/ base.in_features",
+        ],
+        "The text leaves the size of the random start free.",
+    ),
 )
 
 QUESTIONS = [PACK_PAIR, WHOLE_WORDS, NAME_TARGETS, BEST_ANSWERS, OPTIMIZER, LORA]

@@ -209,6 +209,7 @@ def origin_cases(rng, hidden):
     gap, steps = integer(rng, 1, 4), 9 * horizon + integer(rng, 1, 4)
     usual = {"steps": steps, "horizon": horizon, "folds": folds, "gap": 0, "window": None}
     yield "a growing training part", usual
+    yield "a growing training part", usual | {"horizon": 1}
     yield "a gap", usual | {"gap": gap}
     yield "a sliding window", usual | {"gap": gap, "window": 7 * horizon}
     yield "a sliding window", usual | {"window": horizon - 1}
@@ -328,6 +329,12 @@ HONEST_WINDOWS = Question(
             "too few": "That is safe but wasteful: a test window's past may lie before the split.",
         },
     ),
+    accepted={
+        "range(0, len(z))": "The first value is never missing.",
+        "a change in place": (
+            "The windows are right, and the text does not ask to leave `series` as it is."
+        ),
+    },
 )
 
 # 6. Beat seasonal naive
@@ -444,6 +451,19 @@ FORECASTER = Question(
                 "One fixed matrix must compromise between all the periods. Let the input choose."
             ),
         },
+    ),
+    accepted=dict.fromkeys(
+        [
+            "off by one",
+            "another value",
+            "another operator",
+            "another function",
+            "another dimension",
+            "a step left out",
+            "an argument ignored",
+            "a gradient cut off",
+        ],
+        "The design is free, and this model reaches all three marks.",
     ),
 )
 

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import mistakes, normal
+from course_lib.grading.authoring import integer, mistakes, normal, sizes
 from course_lib.layers.positions import sinusoids
 from course_lib.layers.positions.absolute import angles
+from course_lib.lecture.exercises.cases import drawn
 from course_lib.lecture.exercises.modules import module_question
 
 
@@ -37,12 +38,26 @@ class BinaryPositions(nn.Module):
         return x * (self.bug != "replaces") + self.bits[: x.shape[1]]
 
 
+def scattered_positions(rng: torch.Generator) -> dict[str, Any]:
+    batch, length, pairs = sizes(rng, 3, 2, 7)
+    return {"positions": torch.randint(60, (batch, length), generator=rng), "width": 2 * pairs}
+
+
+def some_offsets(rng: torch.Generator) -> dict[str, Any]:
+    offsets = [0, -5, *sizes(rng, integer(rng, 2, 5), 1, 40)]
+    return {"offsets": torch.tensor(offsets), "width": 2 * integer(rng, 3, 9)}
+
+
+def short_batch(rng: torch.Generator) -> tuple[list[int], dict[str, Tensor]]:
+    batch, width = sizes(rng, 2, 2, 7)
+    length = integer(rng, 9, 33)
+    return [length + integer(rng, 0, 1), width], {"x": normal(rng, batch, length, width)}
+
+
 QUESTIONS = [
     Question(
         name="encode_positions",
-        cases=lambda rng, _: [
-            ("two rows", {"positions": torch.tensor([[0, 1, 2], [40, 41, 42]]), "width": 8})
-        ],
+        cases=drawn(scattered_positions),
         reference=encode_positions,
         mistakes=mistakes(
             encode_positions,
@@ -68,9 +83,7 @@ QUESTIONS = [
     ),
     Question(
         name="sinusoid_dot",
-        cases=lambda rng, _: [
-            ("four offsets", {"offsets": torch.tensor([0, 1, -5, 40]), "width": 16})
-        ],
+        cases=drawn(some_offsets),
         reference=lambda s, width: sinusoids(s + 3, width) @ sinusoids(torch.tensor(3), width),
         mistakes=[
             Mistake(
@@ -86,8 +99,7 @@ QUESTIONS = [
     module_question(
         "BinaryPositions",
         BinaryPositions,
-        [10, 6],
-        lambda rng: [normal(rng, 2, 7, 6)],
+        short_batch,
         {
             "reversed": "Feature 0 gets bit 0, the one that flips at every step.",
             "replaces": "That is the encoding alone. Add it to `x`.",

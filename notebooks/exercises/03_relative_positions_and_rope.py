@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import mistakes, normal
+from course_lib.grading.authoring import integer, mistakes, normal, sizes
 from course_lib.layers import causal_mask
 from course_lib.layers.positions import rope
+from course_lib.lecture.exercises.cases import drawn
 
 
 def penalty(slopes: Tensor, length: int) -> Tensor:
@@ -17,7 +18,12 @@ def penalty(slopes: Tensor, length: int) -> Tensor:
 
 
 def rope_half(x: Tensor, positions: Tensor, bug: str = "") -> Tensor:
-    return rope(x, -positions if bug == "backwards" else positions, half_split=bug != "neighbours")
+    positions = {"backwards": -positions, "arange": torch.arange(len(positions))}.get(
+        bug, positions
+    )
+    _, heads, length, width = x.shape
+    divisor = {"model width": heads * width, "length": length}.get(bug, width)
+    return rope(x, positions, 10_000 ** (width / divisor), half_split=bug != "neighbours")
 
 
 class SmallBaseRoPE:
@@ -27,34 +33,51 @@ class SmallBaseRoPE:
     def scores(self, query: Tensor, key: Tensor) -> Tensor:
         length, width = query.shape[-2:]
         base = 10_000 if self.bug == "old base" else 10
-        query, key = rope(torch.stack([query, key]), torch.arange(length), base)
+        positions = torch.arange(length)
+        query = rope(query, positions, base)
+        key = rope(key, -positions if self.bug == "opposite" else positions, base)
         return query @ key.mT / (1 if self.bug == "unscaled" else width**0.5)
 
 
+def heads_of(rng: torch.Generator, *names: str) -> dict[str, Tensor]:
+    batch, heads, length = sizes(rng, 3, 2, 5)
+    width = 2 * integer(rng, 3, 8)
+    return {name: normal(rng, batch, heads, length, width) for name in names}
+
+
+def heads_and_positions(rng: torch.Generator) -> dict[str, Tensor]:
+    case = heads_of(rng, "x")
+    return case | {"positions": torch.tensor(sizes(rng, case["x"].shape[-2], 3, 40))}
+
+
 def scores_of(answer: Any, query: Any, key: Any) -> Any:
-    return answer(16, 2).scores(query, key)
+    _, heads, _, head_width = query.shape
+    return answer(heads * head_width, heads).scores(query, key)
 
 
 QUESTIONS = [
     Question(
         name="rope_half",
-        cases=lambda rng, _: [
-            ("5 tokens", {"x": normal(rng, 2, 3, 5, 8), "positions": torch.arange(4, 9)})
-        ],
+        cases=drawn(heads_and_positions),
         reference=rope_half,
         mistakes=mistakes(
             rope_half,
             {
                 "neighbours": "You pair neighbours, and not the two halves.",
                 "backwards": "You rotate the other way: check the signs of the sines.",
+                "arange": "You number the tokens yourself, and never use `positions`.",
+                "model width": "The frequencies come from the head's width, not from the model's.",
+                "length": (
+                    "The frequencies come from the head's width, not from the sequence's length."
+                ),
             },
         ),
     ),
     Question(
         name="query_for_offset",
-        cases=lambda rng, _: [
-            ("three tokens back", {"key": torch.randn(8, generator=rng), "back": 3})
-        ],
+        cases=drawn(
+            lambda rng: {"key": normal(rng, 2 * integer(rng, 3, 8)), "back": integer(rng, 1, 9)}
+        ),
         reference=lambda key, back: rope(key, torch.tensor(-back)),
         mistakes=[
             Mistake(lambda key, back: rope(key, torch.tensor(back)), "That query looks ahead."),
@@ -63,7 +86,12 @@ QUESTIONS = [
     ),
     Question(
         name="causal_alibi",
-        cases=lambda rng, _: [("two heads", {"slopes": torch.tensor([0.5, 0.125]), "length": 4})],
+        cases=drawn(
+            lambda rng: {
+                "slopes": torch.rand(integer(rng, 2, 4), generator=rng),
+                "length": integer(rng, 5, 9),
+            }
+        ),
         reference=lambda s, n: penalty(s, n).masked_fill(~causal_mask(n), -math.inf),
         mistakes=[
             Mistake(penalty, "The bias is right, but later keys are not masked."),
@@ -79,9 +107,7 @@ QUESTIONS = [
     ),
     Question(
         name="SmallBaseRoPE",
-        cases=lambda rng, _: [
-            ("heads of width 8", {name: normal(rng, 1, 2, 5, 8) for name in ("query", "key")})
-        ],
+        cases=drawn(lambda rng: heads_of(rng, "query", "key")),
         reference=SmallBaseRoPE,
         probe=scores_of,
         mistakes=mistakes(
@@ -89,7 +115,9 @@ QUESTIONS = [
             {
                 "old base": "Those are the frequencies for a base of 10,000.",
                 "unscaled": "The scores are still divided by the root of the head's width.",
+                "opposite": "Queries and keys turn in the same direction.",
             },
         ),
+        accepted={"dim=-2).flatten": "Queries and keys are reordered alike."},
     ),
 ]

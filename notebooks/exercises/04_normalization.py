@@ -6,20 +6,23 @@ import torch
 from torch import Tensor, nn
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import mistakes, normal
+from course_lib.grading.authoring import integer, mistakes, normal, sizes, uniform
+from course_lib.lecture.exercises.cases import drawn, normal_tensors
 from course_lib.lecture.exercises.modules import module_question
 
 
-class ZeroCentredNorm(nn.LayerNorm):
+class ZeroCentredNorm(nn.Module):
     def __init__(self, width: int, bug: str = "") -> None:
-        super().__init__(width)
-        self.bug = bug
+        super().__init__()
+        self.weight = nn.Parameter(torch.full((width,), float(bug == "ones")))
+        self.bias, self.bug = nn.Parameter(torch.zeros(width)), bug
 
     def forward(self, x: Tensor) -> Tensor:
         dim, correction = 1 if self.bug == "length" else -1, int(self.bug == "n - 1")
         variance, mean = torch.var_mean(x, dim, keepdim=True, correction=correction)
         gain = self.weight if self.bug == "plain gain" else 1 + self.weight
-        return gain * (x - mean) / (variance + self.eps).sqrt() + self.bias
+        root = variance.sqrt() + 1e-5 if self.bug == "eps outside" else (variance + 1e-5).sqrt()
+        return gain * (x - mean) / root + self.bias
 
 
 class DeepNorm:
@@ -32,8 +35,34 @@ class DeepNorm:
         return norm(8 * x + f(8 * x if self.bug == "both" else x))
 
 
+def tokens_of_all_sizes(rng: torch.Generator) -> tuple[list[int], dict[str, Tensor]]:
+    x = normal_tensors(rng, x="blw")["x"]
+    x[:, 0] /= 30  # so small that the epsilon matters
+    return [x.shape[-1]], {"x": x}
+
+
+def rate_case(rng: torch.Generator, low: int, high: int) -> dict[str, int]:
+    return {
+        "step": integer(rng, low, high),
+        "width": integer(rng, 4, 20),
+        "warmup": integer(rng, 12, 20),
+    }
+
+
+def gradient_case(rng: torch.Generator, low: float, high: float) -> dict[str, Any]:
+    gradients = [*normal_tensors(rng, matrix="ab", vector="c").values(), normal(rng, 2, 1, 2)]
+    norm = nn.utils.get_total_norm(gradients).item()
+    return {
+        "gradients": gradients[: integer(rng, 2, 3)],
+        "max_norm": norm * uniform(rng, low, high),
+    }
+
+
 def sublayer_of(answer: Any, x: Any) -> Any:
-    return answer(8).sublayer(x, torch.cos, torch.nn.LayerNorm(8))
+    from course_lib.grading.probing import gradients
+
+    result = answer(8).sublayer(x.requires_grad_().clone(), torch.cos, torch.nn.LayerNorm(8))
+    return {"the result": result} | gradients(result, {"x": x})
 
 
 def clipped(gradients: list[Tensor], max_norm: float, bug: str = "") -> list[Tensor]:
@@ -50,9 +79,7 @@ def clipped(gradients: list[Tensor], max_norm: float, bug: str = "") -> list[Ten
 QUESTIONS = [
     Question(
         name="standardise_like",
-        cases=lambda rng, _: [
-            ("5 training rows", {"train": 3 * normal(rng, 5, 2) + 1, "test": normal(rng, 3, 2)})
-        ],
+        cases=drawn(lambda rng: normal_tensors(rng, train="af", test="bf")),
         reference=lambda train, test: (test - train.mean(0)) / train.std(0, correction=0),
         mistakes=[
             Mistake(
@@ -72,20 +99,24 @@ QUESTIONS = [
     module_question(
         "ZeroCentredNorm",
         ZeroCentredNorm,
-        [6],
-        lambda rng: [normal(rng, 2, 5, 6)],
+        tokens_of_all_sizes,
         {
             "length": "The statistics run over each token's features, the last dimension.",
             "n - 1": "`var` divides by n - 1 unless you pass correction=0.",
             "plain gain": "The gain is `1 + self.weight`.",
+            "ones": "`self.weight` starts at 0, so that the gain starts at 1.",
+            "eps outside": "The epsilon is added to the variance, under the square root.",
         },
+        checks_start=True,
     ),
     Question(
         name="paper_rate",
-        cases=lambda rng, _: [
-            ("a step in the warm-up", {"step": 30, "width": 16, "warmup": 100}),
-            ("a later step", {"step": 400, "width": 16, "warmup": 100}),
-        ],
+        cases=drawn(
+            {
+                "a step in the warm-up": lambda rng: rate_case(rng, 1, 10),
+                "a later step": lambda rng: rate_case(rng, 25, 60),
+            }
+        ),
         reference=lambda step, d, warmup: (
             min(step / warmup, (warmup / step) ** 0.5) / (d * warmup) ** 0.5
         ),
@@ -102,7 +133,7 @@ QUESTIONS = [
     ),
     Question(
         name="DeepNormBlock",
-        cases=lambda rng, _: [("", {"x": normal(rng, 2, 3, 8)})],
+        cases=drawn(lambda rng: {"x": normal(rng, *sizes(rng, 2, 2, 5), 8)}),
         reference=DeepNorm,
         probe=sublayer_of,
         mistakes=mistakes(
@@ -115,10 +146,12 @@ QUESTIONS = [
     ),
     Question(
         name="clipped",
-        cases=lambda rng, _: [
-            (situation, {"gradients": [normal(rng, 3, 4), normal(rng, 5)], "max_norm": limit})
-            for situation, limit in (("a large gradient", 1.0), ("a small gradient", 50.0))
-        ],
+        cases=drawn(
+            {
+                "a large gradient": lambda rng: gradient_case(rng, 0.1, 0.4),
+                "a small gradient": lambda rng: gradient_case(rng, 1.2, 3),
+            }
+        ),
         reference=clipped,
         mistakes=mistakes(
             clipped,

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import normal
+from course_lib.grading.authoring import normal, padding_mask, sizes
 from course_lib.layers import FeedForward, Mask, MultiHeadAttention
+from course_lib.lecture.exercises.cases import drawn, normal_tensors
 from course_lib.lecture.exercises.modules import module_question
 
 
@@ -31,6 +32,13 @@ class PostNormBlock(Sublayers):
         if self.bug == "branch":
             x = x + self.attention_norm(self.attend(x, mask))
             return x + self.feed_forward_norm(self.feed_forward(x))
+        if self.bug == "pre-norm":
+            x = x + self.attend(self.attention_norm(x), mask)
+            return x + self.feed_forward(self.feed_forward_norm(x))
+        if self.bug == "no residual":
+            return self.feed_forward_norm(
+                self.feed_forward(self.attention_norm(self.attend(x, mask)))
+            )
         y = self.attention_norm(x + self.attend(x, mask))
         return self.feed_forward_norm((x if self.bug == "old x" else y) + self.feed_forward(y))
 
@@ -42,8 +50,16 @@ class NoGELU(Sublayers):
         return x + self.feed_forward.down(hidden)
 
 
-def padded_batch(rng: torch.Generator) -> list[Tensor]:
-    return [normal(rng, 2, 5, 8), (torch.arange(5) < torch.tensor([[5], [3]]))[:, None, None]]
+def padded_tokens(rng: torch.Generator) -> dict[str, Tensor]:
+    x = normal_tensors(rng, x="blw")["x"]
+    return {"x": x - 1, "padding": padding_mask(rng, *x.shape[:2])}
+
+
+def padded_batch(rng: torch.Generator) -> tuple[list[int], dict[str, Tensor]]:
+    heads, head_width = sizes(rng, 2, 2, 4)
+    batch, length = sizes(rng, 2, 3, 6)
+    x, padding = normal(rng, batch, length, heads * head_width), padding_mask(rng, batch, length)
+    return [heads * head_width, heads], {"x": x, "mask": padding[:, None, None]}
 
 
 NO_MASK = {"no mask": "The mask never reaches the attention layer."}
@@ -53,11 +69,12 @@ QUESTIONS = [
     module_question(
         "PostNormBlock",
         PostNormBlock,
-        [8, 2],
         padded_batch,
         NO_MASK
         | {
             "branch": "The norm takes the sum, and not the branch alone.",
+            "pre-norm": "That is pre-norm. Here each norm comes after its addition.",
+            "no residual": "Each sublayer's output is added to its input: the residual connection.",
             "old x": "The second residual connection starts from the first sublayer's result.",
         },
     ),
@@ -65,7 +82,7 @@ QUESTIONS = [
         name="feed_forward_share",
         cases=lambda rng, _: [
             ("the usual sizes", {"width": 16, "ff_width": 64}),
-            ("a narrow layer", {"width": 16, "ff_width": 8}),
+            ("a narrow layer", {"width": 10, "ff_width": 7}),
         ],
         reference=lambda d, f: (2 * d * f + d + f) / (2 * d * f + f + 4 * d * d + 9 * d),
         mistakes=[
@@ -78,12 +95,7 @@ QUESTIONS = [
     ),
     Question(
         name="max_pool",
-        cases=lambda rng, _: [
-            (
-                "a padded batch",
-                {"x": normal(rng, 2, 5, 6), "padding": torch.arange(5) < torch.tensor([[5], [1]])},
-            )
-        ],
+        cases=drawn({"a padded batch": padded_tokens}),
         reference=highest,
         mistakes=[
             Mistake(lambda x, padding: x.amax(1), "Padded positions can still win."),
@@ -92,11 +104,11 @@ QUESTIONS = [
                 lambda x, padding: highest(x, padding, 0.0), "A zero beats every negative number."
             ),
         ],
+        accepted={"masked_fill_": "The text does not ask to leave `x` as it is."},
     ),
     module_question(
         "NoGELU",
         NoGELU,
-        [8, 2],
         padded_batch,
         NO_MASK
         | {

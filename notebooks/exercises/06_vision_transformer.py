@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import mistakes, normal
+from course_lib.grading.authoring import integer, mistakes, normal, sizes
+from course_lib.lecture.exercises.cases import drawn
 from course_lib.lecture.exercises.modules import module_question
 from course_lib.models import Config, VisionTransformer, count_parameters
 
@@ -56,6 +57,8 @@ class MeanPoolViT(nn.Module):
 
 
 def run_with_parts(answer: Any, pixels: Any) -> Any:
+    from course_lib.grading.probing import gradients
+
     model = answer(8, 2, 1).eval()
     torch.manual_seed(0)
     model.patch_embedding = torch.nn.Sequential(
@@ -63,15 +66,40 @@ def run_with_parts(answer: Any, pixels: Any) -> Any:
     )
     model.positions = torch.nn.Parameter(torch.randn(17, 8))
     model.encoder, model.head = torch.nn.Tanh(), torch.nn.Linear(8, 10)
-    return model(pixels)
+    logits = model(pixels.requires_grad_())
+    return {"the logits": logits} | gradients(
+        logits, {"self.positions": model.positions, "images": pixels}
+    )
+
+
+def small_images(rng: torch.Generator) -> tuple[list[int], dict[str, Tensor]]:
+    batch, channels, size, width = sizes(rng, 4, 2, 6)
+    side = size * integer(rng, 2, 4)
+    return [channels, size, width], {"images": normal(rng, batch, channels, side, side)}
+
+
+def some_patches(rng: torch.Generator) -> dict[str, Any]:
+    batch, channels, size, across = sizes(rng, 4, 2, 6)
+    patches = normal(rng, batch, across**2, channels * size**2)
+    return {"patches": patches, "channels": channels, "size": size}
+
+
+def vit_sizes(rng: torch.Generator) -> dict[str, int]:
+    across, patch, layers, classes = sizes(rng, 4, 3, 20)
+    return {
+        "side": across * patch,
+        "patch": patch,
+        "width": 16 * integer(rng, 2, 48),
+        "layers": layers,
+        "classes": classes,
+    }
 
 
 QUESTIONS = [
     module_question(
         "ConvPatches",
         ConvPatches,
-        [3, 2, 5],
-        lambda rng: [normal(rng, 2, 3, 6, 6)],
+        small_images,
         {
             "stride": "The patches overlap. The stride should equal the patch size.",
             "reshape": "A convolution puts the features before the places: transpose them.",
@@ -79,9 +107,7 @@ QUESTIONS = [
     ),
     Question(
         name="image_of",
-        cases=lambda rng, _: [
-            ("a 3 by 3 grid", {"patches": normal(rng, 2, 9, 8), "channels": 2, "size": 2})
-        ],
+        cases=drawn(some_patches),
         reference=fold,
         mistakes=[
             Mistake(
@@ -96,7 +122,7 @@ QUESTIONS = [
     ),
     Question(
         name="MeanPoolViT",
-        cases=lambda rng, _: [("", {"pixels": normal(rng, 2, 1, 28, 28)})],
+        cases=drawn(lambda rng: {"pixels": normal(rng, integer(rng, 2, 5), 1, 28, 28)}),
         reference=MeanPoolViT,
         probe=run_with_parts,
         mistakes=mistakes(
@@ -109,9 +135,7 @@ QUESTIONS = [
     ),
     Question(
         name="vit_parameters",
-        cases=lambda rng, _: [
-            ("ViT-B/16", {"side": 224, "patch": 16, "width": 768, "layers": 12, "classes": 1000})
-        ],
+        cases=drawn(vit_sizes),
         reference=vit_size,
         mistakes=[
             Mistake(

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import mistakes, normal
+from course_lib.grading.authoring import integer, mistakes, normal, sizes
 from course_lib.layers import FeedForward, attention
+from course_lib.lecture.exercises.cases import drawn, normal_tensors
 from course_lib.lecture.exercises.modules import module_question
 from course_lib.models import Config, LanguageModel
 
@@ -21,6 +22,8 @@ def keep(logits: Tensor, k: int, filler: float = -math.inf, largest: bool = True
 
 
 def next_token_loss(model: Any, ids: Tensor, bug: str = "") -> Tensor:
+    if bug == "twice":
+        return F.cross_entropy(model(ids[:, :-2]).mT, ids[:, 2:])
     targets = ids[:, :-1] if bug == "no shift" else ids[:, 1:]
     reduction = "sum" if bug == "sum" else "mean"
     return F.cross_entropy(model(ids[:, :-1]).mT, targets, reduction=reduction)
@@ -82,12 +85,51 @@ def gpt(
     return model
 
 
-def gpt_properties(answer: Any, ids: Any) -> Any:
-    model = answer(11, 8, 16, 4, 2).eval()
-    for parameter in model.parameters():
-        torch.nn.init.normal_(parameter, std=0.3)
+def texts_and_table(rng: torch.Generator) -> dict[str, Tensor]:
+    batch, length, vocabulary = sizes(rng, 3, 3, 9)
+    ids = torch.randint(vocabulary, (batch, length), generator=rng)
+    return {"table": normal(rng, vocabulary, vocabulary), "ids": ids}
+
+
+def counting_case(rng: torch.Generator, ends: bool) -> dict[str, Any]:
+    prompt, steps = torch.arange(integer(rng, 2, 4))[None], integer(rng, 2, 4)
+    limit = steps + integer(rng, 1, 3) if ends else steps - 1
+    return {"ids": prompt, "end": int(prompt[0, -1]) + steps, "limit": limit}
+
+
+def some_tokens(rng: torch.Generator) -> tuple[list[int], dict[str, Tensor]]:
+    inputs = normal_tensors(rng, x="blw")
+    return [inputs["x"].shape[-1]], inputs
+
+
+def cache_and_token(rng: torch.Generator) -> dict[str, Tensor]:
+    tensors = normal_tensors(rng, x="w", keys="ph", values="ph", W_Q="wh", W_K="wh", W_V="wh")
+    return {name: tensor / 1.5 for name, tensor in tensors.items()}
+
+
+def gpt_case(rng: torch.Generator) -> dict[str, Any]:
+    vocab_size, length, heads, layers = sizes(rng, 2, 10, 15) + sizes(rng, 2, 2, 4)
+    ids = torch.tensor([[1, 1, 2, 3], [1, 1, 2, 9], [9, 1, 2, 3]])
+    return {"sizes": [vocab_size, length, heads * integer(rng, 5, 9), heads, layers], "ids": ids}
+
+
+def gpt_properties(answer: Any, sizes: list[int], ids: Any) -> Any:
+    from course_lib.grading.probing import gradients
+
+    def with_random_weights(*sizes: int) -> Any:
+        model = answer(*sizes).eval()
+        torch.manual_seed(0)
+        for parameter in model.parameters():
+            torch.nn.init.normal_(parameter, std=0.3)
+        return model
+
+    vocab_size, length, width, _, layers = sizes
+    model = with_random_weights(*sizes)
+    one_head = with_random_weights(vocab_size, length, width, 1, layers)
     logits = model(ids)
     changes = (logits[1:] - logits[0]).abs().amax(dim=-1) > 1e-4
+    # A bias of the keys moves all of a query's scores alike, so its gradient is zero.
+    matrices = {name: each for name, each in model.named_parameters() if each.ndim > 1}
     return {
         "the shape of the logits": list(logits.shape),
         "the number of parameters": sum(parameter.numel() for parameter in model.parameters()),
@@ -96,18 +138,18 @@ def gpt_properties(answer: Any, ids: Any) -> Any:
         "whether a repeated token's position matters": not torch.allclose(
             logits[0, 0], logits[0, 1], atol=1e-4
         ),
+        "whether the number of heads matters": not torch.allclose(logits, one_head(ids), atol=1e-4),
+        "whether every parameter trains": all(each.requires_grad for each in model.parameters()),
+        "whether every matrix gets a gradient": all(
+            gradient.any() for gradient in gradients(logits, matrices).values()
+        ),
     }
 
 
 QUESTIONS = [
     Question(
         name="next_token_loss",
-        cases=lambda rng, _: [
-            (
-                "two texts",
-                {"table": normal(rng, 7, 7), "ids": torch.randint(7, (2, 6), generator=rng)},
-            )
-        ],
+        cases=drawn(texts_and_table),
         reference=next_token_loss,
         probe=with_bigram_model,
         mistakes=mistakes(
@@ -115,25 +157,34 @@ QUESTIONS = [
             {
                 "no shift": "Each position is asked for its own token. The target is the next one.",
                 "sum": "Average over the positions, which is `F.cross_entropy`'s default.",
+                "twice": "You shift twice, so each position is asked for the token after the next.",
             },
         ),
     ),
     Question(
         name="keep_top_k",
-        cases=lambda rng, _: [("three rows", {"logits": normal(rng, 3, 6), "k": 2})],
+        cases=drawn(
+            lambda rng: {
+                "logits": normal(rng, integer(rng, 2, 4), integer(rng, 7, 12)),
+                "k": integer(rng, 2, 6),
+            }
+        ),
         reference=keep,
         mistakes=[
             Mistake(lambda x, k: keep(x, k, 0.0), "A logit of 0 still has a probability."),
             Mistake(lambda x, k: keep(x, k - 1), "The k-th largest should stay too."),
             Mistake(lambda x, k: keep(x, k, largest=False), "You keep the smallest."),
         ],
+        accepted={"masked_fill_": "The text does not ask to leave `logits` as they are."},
     ),
     Question(
         name="greedy_until",
-        cases=lambda rng, _: [
-            ("an end token after 3 steps", {"ids": torch.tensor([[1, 2]]), "end": 5, "limit": 6}),
-            ("no end token in time", {"ids": torch.tensor([[1, 2]]), "end": 9, "limit": 4}),
-        ],
+        cases=drawn(
+            {
+                "an end token before the limit": lambda rng: counting_case(rng, ends=True),
+                "no end token in time": lambda rng: counting_case(rng, ends=False),
+            }
+        ),
         reference=greedy_until,
         probe=with_counting_model,
         mistakes=mistakes(
@@ -148,8 +199,7 @@ QUESTIONS = [
     module_question(
         "SquaredReLU",
         SquaredReLU,
-        [4],
-        lambda rng: [normal(rng, 2, 3, 4)],
+        some_tokens,
         {
             "no square": "That is the plain ReLU. Square its result.",
             "square first": "Apply the ReLU before the square, or it has nothing left to remove.",
@@ -157,13 +207,7 @@ QUESTIONS = [
     ),
     Question(
         name="cached_step",
-        cases=lambda rng, _: [
-            (
-                "3 cached tokens",
-                {"x": normal(rng, 6), "keys": normal(rng, 3, 4), "values": normal(rng, 3, 4)}
-                | {name: normal(rng, 6, 4) / 2 for name in "QKV"},
-            )
-        ],
+        cases=drawn(cache_and_token),
         reference=cached_step,
         mistakes=mistakes(
             cached_step,
@@ -176,7 +220,8 @@ QUESTIONS = [
     Question(
         name="cache_bytes",
         cases=lambda rng, _: [
-            ("GPT-2's sizes", {"layers": 12, "kv_heads": 12, "head_width": 64, "length": 1024})
+            ("GPT-2's sizes", {"layers": 12, "kv_heads": 12, "head_width": 64, "length": 1024}),
+            ("Llama 3's sizes", {"layers": 32, "kv_heads": 8, "head_width": 128, "length": 8192}),
         ],
         reference=lambda *sizes: 8 * math.prod(sizes),
         mistakes=[
@@ -187,9 +232,7 @@ QUESTIONS = [
     ),
     Question(
         name="MyGPT",
-        cases=lambda rng, _: [
-            ("", {"ids": torch.tensor([[1, 1, 2, 3], [1, 1, 2, 9], [9, 1, 2, 3]])})
-        ],
+        cases=drawn(gpt_case),
         reference=gpt,
         probe=gpt_properties,
         mistakes=mistakes(

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import mistakes
+from course_lib.grading.authoring import integer, mistakes, padding_mask, sizes, uniform
+from course_lib.lecture.exercises.cases import drawn
 
 
 def around(p: float, margin: float) -> tuple[float, float]:
@@ -29,19 +30,32 @@ class MeanPoolClassifier(nn.Module):
         return self.head(hidden.mean(dim=1) if self.bug == "padding" else total / count)
 
 
-def with_a_small_bert(answer: Any, ids: Any, padding: Any) -> Any:
+def with_a_small_bert(answer: Any, ids: Any, padding: Any, classes: int) -> Any:
+    from course_lib.grading.probing import gradients
     from course_lib.models import Bert, Config
 
-    return answer(Bert(Config(vocab_size=9, width=8, layers=1)), 3).eval()(ids, padding)
+    bert = Bert(Config(vocab_size=9, width=8, layers=1))
+    for parameter in bert.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)
+    logits = answer(bert, classes).eval()(ids, padding)
+    return {"the logits": logits} | gradients(logits, dict([next(bert.named_parameters())]))
 
 
-IDS = torch.tensor([[5, 8, 6, 7], [7, 5, 0, 0]])
+def padded_texts(rng: torch.Generator) -> dict[str, Any]:
+    batch, length, classes = sizes(rng, 3, 3, 7)
+    padding = padding_mask(rng, batch, length).sort(descending=True).values  # on the right
+    ids = torch.randint(1, 9, (batch, length), generator=rng) * padding
+    return {"ids": ids, "padding": padding, "classes": classes}
+
+
+def confusion_case(rng: torch.Generator) -> dict[str, Tensor]:
+    return {"confusion": torch.randint(1, 20, [integer(rng, 2, 5)] * 2, generator=rng)}
 
 
 QUESTIONS = [
     Question(
         name="accuracy_interval",
-        cases=lambda rng, _: [("65% of 200", {"p": 0.65, "n": 200})],
+        cases=drawn(lambda rng: {"p": uniform(rng, 0.6, 0.9), "n": integer(rng, 50, 500)}),
         reference=lambda p, n: around(p, 2 * (p * (1 - p) / n) ** 0.5),
         mistakes=[
             Mistake(
@@ -52,7 +66,7 @@ QUESTIONS = [
     ),
     Question(
         name="MeanPoolClassifier",
-        cases=lambda rng, _: [("a padded batch", {"ids": IDS, "padding": IDS > 0})],
+        cases=drawn({"a padded batch": padded_texts}),
         reference=MeanPoolClassifier,
         probe=with_a_small_bert,
         mistakes=mistakes(
@@ -66,7 +80,10 @@ QUESTIONS = [
     ),
     Question(
         name="lora_parameters",
-        cases=lambda rng, _: [("BERT-base", {"d": 768, "layers": 12, "r": 8})],
+        cases=lambda rng, _: [
+            ("BERT-base", {"d": 768, "layers": 12, "r": 8}),
+            ("BERT-large", {"d": 1024, "layers": 24, "r": 5}),
+        ],
         reference=lambda d, layers, r: 18 * r * d * layers,
         mistakes=[
             Mistake(
@@ -77,9 +94,7 @@ QUESTIONS = [
     ),
     Question(
         name="precision_and_recall",
-        cases=lambda rng, _: [
-            ("three classes", {"confusion": torch.tensor([[5, 3, 2], [0, 4, 1], [1, 1, 9]])})
-        ],
+        cases=drawn(confusion_case),
         reference=lambda confusion: rates(confusion, 0),
         mistakes=[Mistake(lambda c: rates(c, 1), "Precision divides by the column's total.")],
     ),

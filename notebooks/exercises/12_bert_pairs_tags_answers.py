@@ -1,13 +1,15 @@
 """The checks of lecture 12's exercises."""
 
 from collections import Counter
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import mistakes, normal
+from course_lib.grading.authoring import integer, mistakes, sizes, uniform
+from course_lib.lecture.exercises.cases import drawn, normal_tensors
 
 
 def tags_by_word(owners: list[int | None], tags: list[int], step: int) -> list[int]:
@@ -29,15 +31,28 @@ def reciprocal_rank(ranking: Tensor, wanted: Tensor, bug: str = "") -> Tensor:
     return each[each > 0].mean() if bug == "missing" else each.mean()
 
 
+def tagged_tokens(rng: torch.Generator) -> dict[str, list[Any]]:
+    lengths = sizes(rng, integer(rng, 3, 4), 1, 4)
+    word_ids = [None, *(word for word, n in enumerate(lengths) for _ in range(n)), None]
+    return {"word_ids": word_ids, "token_tags": sizes(rng, len(word_ids), 0, 30)}
+
+
+def unit_pairs(rng: torch.Generator) -> dict[str, Any]:
+    pairs = {name: F.normalize(rows) for name, rows in normal_tensors(rng, u="bw", v="bw").items()}
+    return pairs | {"temperature": uniform(rng, 0.05, 0.5)}
+
+
+def some_rankings(rng: torch.Generator) -> dict[str, Tensor]:
+    questions, k = sizes(rng, 2, 3, 7)
+    orders = torch.stack([torch.randperm(k + 1, generator=rng) for _ in range(questions)])
+    places = [k, *(integer(rng, 0, k - 1) for _ in range(questions - 1))]  # the first is missing
+    return {"ranking": orders[:, :k], "wanted": orders[range(questions), places]}
+
+
 QUESTIONS = [
     Question(
         name="word_tags",
-        cases=lambda rng, _: [
-            (
-                "three words",
-                {"owners": [None, 0, 0, 1, 2, 2, 2, None], "piece_tags": [9, 3, 4, 3, 5, 6, 7, 8]},
-            )
-        ],
+        cases=drawn(tagged_tokens),
         reference=lambda owners, tags: tags_by_word(owners, tags, -1),
         mistakes=[
             Mistake(
@@ -51,9 +66,7 @@ QUESTIONS = [
     ),
     Question(
         name="contrastive_loss",
-        cases=lambda rng, _: [
-            ("", {name: F.normalize(normal(rng, 4, 5)) for name in "uv"} | {"temperature": 0.1})
-        ],
+        cases=drawn(unit_pairs),
         reference=contrastive,
         mistakes=mistakes(
             contrastive,
@@ -62,9 +75,7 @@ QUESTIONS = [
     ),
     Question(
         name="mean_reciprocal_rank",
-        cases=lambda rng, _: [
-            ("", {"ranking": torch.arange(12).view(4, 3), "wanted": torch.tensor([0, 5, 7, 1])})
-        ],
+        cases=drawn(some_rankings),
         reference=reciprocal_rank,
         mistakes=mistakes(reciprocal_rank, {"missing": "A missing passage counts, with 0."}),
     ),
@@ -73,6 +84,10 @@ QUESTIONS = [
         cases=lambda rng, _: [
             ("an answer that is too long", {"guess": ["in", "may", "1921"], "truth": ["1921"]}),
             ("a repeated word", {"guess": ["bora", "bora", "bora"], "truth": ["bora", "bora"]}),
+            (
+                "an answer that is too short",
+                {"guess": ["new", "york"], "truth": ["york", "new", "york", "city"]},
+            ),
             ("nothing in common", {"guess": ["paris"], "truth": ["rome"]}),
         ],
         reference=lambda g, t: 2 * common(g, t) / (len(g) + len(t)),

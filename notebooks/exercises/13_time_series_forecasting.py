@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import mistakes, normal
+from course_lib.grading.authoring import integer, mistakes, normal, sizes
+from course_lib.lecture.exercises.cases import drawn, normal_tensors
 
 
 def seasons(past: Tensor, horizon: int, period: int, early: int = 0) -> Tensor:
@@ -24,7 +25,13 @@ class LastValueNorm(nn.Module):
 
 
 def around_a_linear_layer(answer: Any, past: Any) -> Any:
-    return answer(torch.nn.Linear(past.shape[-1], 4))(past)
+    from course_lib.grading.probing import gradients
+
+    model = torch.nn.Linear(past.shape[-1], 4)
+    forecast = answer(model)(past)
+    return {"the forecast": forecast, "the caller's `past` after the call": past} | gradients(
+        forecast, {"model.weight": model.weight}
+    )
 
 
 def best_period(past: Tensor, periods: list[int], bug: str = "") -> Tensor:
@@ -32,14 +39,32 @@ def best_period(past: Tensor, periods: list[int], bug: str = "") -> Tensor:
     return errors.argmin(dim=0) if bug else torch.tensor(periods)[errors.argmin(dim=0)]
 
 
-def periodic(rng: torch.Generator) -> Tensor:
-    return torch.stack([normal(rng, period).repeat(8)[:24] for period in (5, 3, 7)])
+def seasonal_case(rng: torch.Generator, seasons: int) -> dict[str, Any]:
+    period = integer(rng, 3, 7)
+    past = normal(rng, *sizes(rng, 2, 2, 4), 4 * period + 1)
+    return {
+        "past": past,
+        "horizon": seasons * period + integer(rng, 1, period - 1),
+        "period": period,
+    }
+
+
+def periodic(rng: torch.Generator) -> dict[str, Any]:
+    """Draw rows with no clear period, so that another measure would choose other periods."""
+    past = normal(rng, integer(rng, 30, 40), integer(rng, 12, 16))
+    return {"past": past, "periods": sizes(rng, integer(rng, 3, 5), 2, 8)}
 
 
 QUESTIONS = [
     Question(
         name="count_windows",
-        cases=lambda rng, _: [("ETT's test", {"steps": 2880, "horizon": 96, "batch_size": 32})],
+        cases=drawn(
+            lambda rng: {
+                "steps": integer(rng, 500, 3000),
+                "horizon": integer(rng, 24, 96),
+                "batch_size": integer(rng, 16, 64),
+            }
+        ),
         reference=lambda n, h, b: (n - h + 1, (n - h + 1) // b * b),
         mistakes=[
             Mistake(
@@ -50,29 +75,33 @@ QUESTIONS = [
     ),
     Question(
         name="seasonal_naive",
-        cases=lambda rng, _: [
-            ("a short horizon", {"past": normal(rng, 2, 3, 10), "horizon": 3, "period": 4}),
-            ("several seasons", {"past": normal(rng, 2, 3, 10), "horizon": 9, "period": 4}),
-        ],
+        cases=drawn(
+            {
+                "a short horizon": lambda rng: seasonal_case(rng, 0),
+                "several seasons": lambda rng: seasonal_case(rng, 3),
+            }
+        ),
         reference=seasons,
         mistakes=[
             Mistake(lambda x, h, p: seasons(x, h, p, 1), "You begin one step too early."),
             Mistake(lambda x, h, p: x[..., -h:], "Go back one period, not one horizon."),
         ],
+        accepted=dict.fromkeys(["horizon + 1", "period + 2"], "The extra repeats are cut off."),
     ),
     Question(
         name="LastValueNorm",
-        cases=lambda rng, _: [("", {"past": normal(rng, 2, 3, 6)})],
+        cases=drawn(lambda rng: normal_tensors(rng, past="bcl")),
         reference=LastValueNorm,
         probe=around_a_linear_layer,
         mistakes=mistakes(
             LastValueNorm,
             {"first": "The last value has the index -1.", "not undone": "Add the value back."},
         ),
+        accepted={"past.detach()": "`past` is data, and every parameter gets its gradient."},
     ),
     Question(
         name="best_period",
-        cases=lambda rng, _: [("", {"past": periodic(rng), "periods": [3, 4, 5, 7]})],
+        cases=drawn(periodic),
         reference=best_period,
         mistakes=mistakes(best_period, {"index": "Return the period, not its place in the list."}),
     ),

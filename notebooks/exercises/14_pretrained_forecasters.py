@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import mistakes, normal
+from course_lib.grading.authoring import integer, mistakes, normal
+from course_lib.lecture.exercises.cases import drawn, normal_tensors
 
 
 def weighted_loss(predicted: Tensor, truth: Tensor, levels: Tensor, bug: str = "") -> Tensor:
@@ -32,10 +33,18 @@ def trainable_names(answer: Any) -> Any:
     return {name: p.requires_grad for name, p in answer(model).named_parameters()}
 
 
+def quantile_forecasts(rng: torch.Generator) -> dict[str, Tensor]:
+    case = normal_tensors(rng, predicted="slt", truth="st")
+    return case | {"levels": torch.rand(case["predicted"].shape[1], generator=rng).sort().values}
+
+
 QUESTIONS = [
     Question(
         name="token_count",
-        cases=lambda rng, _: [(f"{n} steps", {"length": n, "size": 16}) for n in (512, 100)],
+        cases=lambda rng, _: [
+            (f"{n} steps", {"length": n, "size": size})
+            for n, size in ((512, 16), (100, 16), (50, 7))
+        ],
         reference=lambda length, size: math.ceil(length / size) + 1,
         mistakes=[
             Mistake(lambda n, size: math.ceil(n / size), "One learned token follows the patches."),
@@ -44,27 +53,25 @@ QUESTIONS = [
     ),
     Question(
         name="weighted_quantile_loss",
-        cases=lambda rng, _: [
-            (
-                "",
-                {"predicted": normal(rng, 2, 3, 5), "truth": normal(rng, 2, 5)}
-                | {"levels": torch.tensor([0.1, 0.6, 0.9])},
-            )
-        ],
+        cases=drawn(quantile_forecasts),
         reference=weighted_loss,
         mistakes=mistakes(
             weighted_loss,
             {"sign": "The error is the truth minus the forecast.", "half": "Double the loss."},
         ),
+        accepted={"abs_()": "The text does not ask to leave `truth` as it is."},
     ),
     Question(
         name="error_margin",
-        cases=lambda rng, _: [("", {"errors": normal(rng, 20, 3)})],
+        cases=lambda rng, _: [
+            ("", {"errors": normal(rng, n, integer(rng, 2, 5))}) for n in (20, 9, 37, 13)
+        ],
         reference=margin,
         mistakes=mistakes(
             margin,
             {"signed": "Sort the absolute errors.", "index": "The k-th has the index k - 1."},
         ),
+        accepted={"abs_()": "The text does not ask to leave `errors` as they are."},
     ),
     Question(
         name="train_only_the_head",

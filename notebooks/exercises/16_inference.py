@@ -1,9 +1,11 @@
 """The checks of lecture 16's exercises."""
 
+import torch
 from torch import Tensor
 
 from course_lib.grading import Mistake, Question
-from course_lib.grading.authoring import mistakes, normal
+from course_lib.grading.authoring import integer, mistakes, normal, sizes, uniform
+from course_lib.lecture.exercises.cases import drawn
 
 
 def batch_throughput(*arguments: float, bug: str = "") -> float:
@@ -19,27 +21,33 @@ def asymmetric(groups: Tensor, bits: int, bug: str = "") -> Tensor:
     return ((groups - low) / step).round() * step + low * (bug != "offset")
 
 
+def serving_case(rng: torch.Generator) -> dict[str, float]:
+    return {
+        "batch": integer(rng, 2, 32),
+        "length": integer(rng, 1000, 8000),
+        "weight_bytes": uniform(rng, 5e9, 2e10),
+        "token_bytes": uniform(rng, 1e5, 9e5),
+        "bandwidth": uniform(rng, 5e11, 3e12),
+    }
+
+
 QUESTIONS = [
     Question(
         name="decoding_limit",
-        cases=lambda rng, _: [("", {"parameters": 8e9, "bits": 4, "gigabytes": 50})],
+        cases=drawn(
+            lambda rng: {
+                "parameters": uniform(rng, 1e9, 9e9),
+                "bits": integer(rng, 2, 16),
+                "gigabytes": integer(rng, 20, 400),
+            }
+        ),
         reference=lambda parameters, bits, gigabytes: 8e9 * gigabytes / parameters / bits,
         mistakes=[Mistake(lambda p, bits, g: 1e9 * g / p / bits, "A byte has 8 bits.")],
+        accepted={"// 8": "That drops less than one byte of the weights."},
     ),
     Question(
         name="batch_throughput",
-        cases=lambda rng, _: [
-            (
-                "",
-                {
-                    "batch": 8,
-                    "length": 4096,
-                    "weight_bytes": 14e9,
-                    "token_bytes": 5e5,
-                    "bandwidth": 1e12,
-                },
-            )
-        ],
+        cases=drawn(serving_case),
         reference=batch_throughput,
         mistakes=mistakes(
             batch_throughput,
@@ -52,7 +60,12 @@ QUESTIONS = [
     ),
     Question(
         name="asymmetric",
-        cases=lambda rng, _: [("", {"groups": 1 + normal(rng, 3, 8), "bits": 3})],
+        cases=drawn(
+            lambda rng: {
+                "groups": 1 + normal(rng, *sizes(rng, 2, 5, 9)),
+                "bits": integer(rng, 2, 6),
+            }
+        ),
         reference=asymmetric,
         mistakes=mistakes(
             asymmetric,
@@ -61,7 +74,7 @@ QUESTIONS = [
     ),
     Question(
         name="tokens_per_pass",
-        cases=lambda rng, _: [("", {"a": 0.8, "guesses": 4})],
+        cases=drawn(lambda rng: {"a": uniform(rng, 0.5, 0.9), "guesses": integer(rng, 2, 8)}),
         reference=lambda a, guesses: (1 - a ** (guesses + 1)) / (1 - a),
         mistakes=[
             Mistake(lambda a, n: 1 + a * n, "A guess counts only if all before it were accepted."),
