@@ -272,9 +272,13 @@ def dropout_cases(rng, hidden):
 def dropout_probe(answer, row, repeats, p, training, seed):
     weights, given = row.repeat(repeats), row.repeat(repeats)
     generator, twin = (torch.Generator().manual_seed(seed) for _ in range(2))
-    first = answer(weights, p, training, generator)
+
+    def run(weights, generator):
+        return torch.as_tensor(answer(weights, p, training, generator))
+
+    first = run(weights, generator)
     intact = torch.equal(weights, given)
-    again, following = (answer(given.clone(), p, training, each) for each in (twin, generator))
+    again, following = run(given.clone(), twin), run(given.clone(), generator)
     return {
         "first": first,
         "intact": intact,

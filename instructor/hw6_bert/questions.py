@@ -427,6 +427,7 @@ def lora_probe(answer, asks, weights, alpha, x):
         return {
             "whether `self.base` is the given layer": wrapper.base is base,
             "the new wrapper's difference from the base": (wrapper(x) - before).abs().max().item(),
+            "whether `B @ A` is exactly zero": not (wrapper.B @ wrapper.A).any(),
             "the count of trainable parameters": trainable(),
             "whether `A` or `B` gets a gradient": any(bool(g.any()) for g in found.values()),
         }

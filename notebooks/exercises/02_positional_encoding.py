@@ -49,8 +49,8 @@ def some_offsets(rng: torch.Generator) -> dict[str, Any]:
 
 
 def short_batch(rng: torch.Generator) -> tuple[list[int], dict[str, Tensor]]:
-    batch, width = sizes(rng, 2, 2, 7)
-    length = integer(rng, 9, 33)
+    batch, width = sizes(rng, 2, 2, 6)
+    length = integer(rng, 2 ** (width - 1) + 1, 2**width)  # every bit is used
     return [length + integer(rng, 0, 1), width], {"x": normal(rng, batch, length, width)}
 
 

@@ -57,7 +57,7 @@ def module_question(
 
         return case
 
-    situations = {"the check's weights": situation(), "a backward pass": situation(backward=True)}
+    situations = {"a forward pass": situation(), "a backward pass": situation(backward=True)}
     if checks_start:
         situations["a new module"] = situation(loaded=False)
     return Question(
