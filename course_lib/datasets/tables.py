@@ -214,6 +214,7 @@ def as_cell(value: Any) -> str:
 def from_separated(name: str, text: str, separators: str, originals: bool = False) -> Table:
     if declared := re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE):  # Excel's own convention
         separators, text = declared[1], text[declared.end() - 1 :]
+    check_cell_count(name, max(map(text.count, separators)) + text.count("\n"))  # before the work
     as_written, text = text, unicodedata.normalize("NFC", text)
     if len(text) > SAMPLE and len(separators) > 1:
         rows_by = {s: split(text[:SAMPLE], s, quotes=True)[0] for s in separators}
