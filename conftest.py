@@ -18,6 +18,7 @@ os.environ["COURSE_DATA"] = os.path.abspath(os.environ.get("COURSE_DATA") or EMP
 # What `--quick` runs. The other tests start kernels or browsers, or train models.
 QUICK = (
     "tests/datasets/",
+    "tests/exams/test_bank.py",
     "tests/layers/",
     "tests/lecture/",
     "tests/models/",

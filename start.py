@@ -36,7 +36,8 @@ TORCH_INDEX = {
 # The lowest and the highest compute capability that a build has kernels for, and its oldest driver.
 # The capabilities are those of PYTORCH_RELEASES_CODE_CC in torch/cuda/__init__.py.
 CUDA_NEEDS = {"cuda": (7.5, math.inf, 580), "cuda12": (5.0, 9.0, 525)}
-EXTRAS = {"test": "dev", "check-gpu": "dev", "export": "site"}  # installed on first use
+# Installed on first use.
+EXTRAS = {"test": "dev", "check-gpu": "dev", "export": "site", "exam": "exams"}
 RETRY = "The install failed (pip says why above): check the network and run this again."
 
 

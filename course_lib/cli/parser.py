@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from course_lib import __version__
 from course_lib.cli import audit, commands, homework
+from course_lib.cli.exam import add_exam_options, exam
 from course_lib.errors import CourseError
 from course_lib.notebooks.profiles import PROFILES
 
@@ -344,6 +345,7 @@ def build_parser() -> Parser:
     run.add_argument("--timeout", type=positive, metavar="SECONDS", help="the limit for one cell")
 
     add_homework(add)
+    add_exam_options(add("exam", exam, "draw exams and keys from the question bank"), positive)
     add_training(add("train", None, "run a lecture's recipe, and save the model"))
     add_prediction(add("predict", commands.predict, "run a trained model on a new file"))
 

@@ -50,7 +50,7 @@ def export(out: Path, url: str | None = None, *, pdf: bool = True) -> list[str]:
         decks = decks.rename(built / "slides")
         printed = [name for name in lectures if browser and deck_path(name).is_file()]
         for name in printed:
-            if not printing.print_deck(str(browser), decks / f"{name}.html"):
+            if not printing.print_page(str(browser), decks / f"{name}.html"):
                 raise CourseError(f"{browser} could not print {name}: export with --no-pdf.")
         for place, path in downloads.items():
             write_notebook(stages.with_address(read_notebook(path), url, place), built / place)

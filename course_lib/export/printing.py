@@ -1,4 +1,4 @@
-"""A deck as a PDF, printed by the Chromium, Chrome or Edge of this machine."""
+"""A deck or an exam as a PDF, printed by the Chromium, Chrome or Edge of this machine."""
 
 import os
 import shutil
@@ -27,7 +27,7 @@ def find_browser() -> str | None:
     return next(filter(None, map(shutil.which, BROWSERS)), None)
 
 
-def print_deck(browser: str, page: Path) -> bool:
+def print_page(browser: str, page: Path) -> bool:
     """Writes the PDF beside the page, and says whether that worked."""
     pdf = page.with_suffix(".pdf")
     options = ["--headless", "--disable-gpu", "--disable-background-networking"]

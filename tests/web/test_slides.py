@@ -129,6 +129,6 @@ def test_the_keys_work_after_a_click_on_a_slider(key, site, serve, page):
 @pytest.mark.browser
 def test_a_pdf_has_a_page_for_each_slide(site, browser):
     deck = site / "slides" / f"{LECTURES[0]}.html"
-    assert printing.print_deck(printing.find_browser(), deck)
+    assert printing.print_page(printing.find_browser(), deck)
     pages = re.findall(rb"/Type /Page\b", deck.with_suffix(".pdf").read_bytes())
     assert len(pages) == deck.read_text(encoding="utf-8").count("<section")

@@ -2,14 +2,11 @@
 
 import copy
 import hashlib
-import os
-import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nbformat import NotebookNode
 
-from course_lib.errors import CourseError
 from course_lib.grading.questions.config import HomeworkConfig, working_in
 from course_lib.grading.questions.key import Key, make_key
 from course_lib.grading.questions.markers import CODE_STUB, without_markers
@@ -18,6 +15,7 @@ from course_lib.grading.questions.outline import Item, Outline
 from course_lib.grading.questions.question import Question
 from course_lib.grading.questions.question_text import print_points, statement_of
 from course_lib.grading.questions.stubs import blank_source
+from course_lib.secret import secret_of
 
 FORMAT = 1  # of a master, in its metadata under "course"
 
@@ -101,17 +99,4 @@ class Homework:
         return hashlib.sha256("\0".join(sources).encode()).hexdigest()
 
     def secret(self) -> str:
-        """Return the seed of the hidden cases: COURSE_SECRET, or else a file made on first use."""
-        if secret := os.environ.get("COURSE_SECRET"):
-            return secret
-        path = self.folder / ".secret"
-        try:
-            if not path.exists():
-                path.touch(0o600)
-            if not path.read_bytes().strip():
-                path.write_text(secrets.token_hex(16), encoding="utf-8")
-            return path.read_text(encoding="utf-8").strip()
-        except OSError as error:
-            raise CourseError(
-                f"Cannot keep a secret in {path}: set COURSE_SECRET instead."
-            ) from error
+        return secret_of(self.folder)
