@@ -80,7 +80,10 @@ def each_page_with(parts, but=()):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-@each_page_with(blocks, but=["audit.md", "own-homework.md", "own-lecture.md"])  # tested elsewhere
+TESTED_ELSEWHERE = ["audit.md", "exams.md", "own-homework.md", "own-lecture.md"]
+
+
+@each_page_with(blocks, but=TESTED_ELSEWHERE)
 def test_the_blocks_of_a_page_run_in_order(page, course, readers_files):
     for language, block in blocks(page):
         if language == "python":

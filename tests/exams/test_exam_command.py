@@ -4,6 +4,7 @@ import base64
 import html
 import io
 import re
+import shlex
 import zipfile
 from xml.etree import ElementTree
 
@@ -202,11 +203,12 @@ def test_the_whole_bank_can_be_exported(exam):
     assert [text for text in texts if re.search(r"\$|```|\| ---", text)] == []
 
 
-def test_the_guides_question_works(exam, tmp_path):
+def test_the_guides_commands_and_question_work(exam, tmp_path):
     guide = (course_root() / "docs" / "exams.md").read_text(encoding="utf-8")
     name, source = re.search(r"```python (\S+)\n(.*?)```", guide, re.DOTALL).groups()
     (tmp_path / name).write_text(source, encoding="utf-8")
-    assert exam("--bank", "private", "--questions", "size_of_an_embedding")[0] == 0
+    commands = re.findall(r"^course exam (.*) --out", guide, re.MULTILINE)
+    assert [exam(*shlex.split(command))[0] for command in commands] == [0] * 4
     assert "size_of_an_embedding" in exam("--bank", "private", "--list", "--lectures", "5")[2].out
 
 
