@@ -1,5 +1,6 @@
 """Time and memory. Lectures show times but test bytes, since a busy machine changes only times."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -10,10 +11,18 @@ from torch import Tensor, nn
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
-from torch.utils.flop_counter import FlopCounterMode, sdpa_flop_count
+from torch.utils.flop_counter import FlopCounterMode
 
 from course_lib.layers import Mask
 from course_lib.layers.positions import NO_POSITIONS
+
+# torch's counter knows only CUDA's attention kernels. These run on a CPU, on Apple silicon and on
+# other accelerators. They are private, so a version of torch may lack any of them.
+UNCOUNTED_KERNELS = (
+    "_scaled_dot_product_flash_attention_for_cpu",
+    "_scaled_dot_product_attention_math_for_mps",
+    "_scaled_dot_product_fused_attention_overrideable",
+)
 
 
 def median_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
@@ -41,7 +50,9 @@ def bytes_kept_for_backward(model: nn.Module, *inputs: Tensor) -> int:
 
 
 def fused_attention_flops(query: Any, key: Any, value: Any, *args: Any, **kwargs: Any) -> int:
-    return sdpa_flop_count(query, key, value)
+    """Count the two matrix products of attention, given the shapes of its inputs."""
+    pairs = math.prod(query[:-1]) * key[-2]
+    return int(2 * pairs * (query[-1] + value[-1]))
 
 
 class Meter(TorchDispatchMode):
@@ -56,9 +67,10 @@ class Meter(TorchDispatchMode):
         super().__init__()
         self.peak_bytes = self.largest_tensor = 0
         self.live: dict[StorageWeakRef, int] = {}
-        cpu_kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu  # torch omits it
+        aten = torch.ops.aten
+        kernels = [getattr(aten, name) for name in UNCOUNTED_KERNELS if hasattr(aten, name)]
         self.flops = FlopCounterMode(
-            display=False, custom_mapping={cpu_kernel: fused_attention_flops}
+            display=False, custom_mapping=dict.fromkeys(kernels, fused_attention_flops)
         )
 
     @property
