@@ -12,6 +12,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from course_lib.cli import main
 from course_lib.files import write_atomically
+from course_lib.grading.nbgrader.assignment import modules_in
 from course_lib.grading.nbgrader.running import number_in
 from course_lib.notebooks.io import KERNELSPEC, read_notebook, write_notebook
 from tests.grading.toy import marked, rows_of, scores_in
@@ -229,6 +230,12 @@ def test_a_mistake_in_a_master_names_its_cell(cell, said, course, tmp_path):
 )
 def test_partial_credit_from_a_library(text, number):
     assert number_in(text) == number
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_module_gets_its_stub_whatever_ends_its_lines(ending, tmp_path):
+    write_atomically(tmp_path / "mine.py", SQUARE.replace("\n", ending).encode())
+    assert modules_in(tmp_path, []) == {"mine.py": SQUARE}
 
 
 def test_the_environment_a_module_and_odd_values(course, tmp_path):

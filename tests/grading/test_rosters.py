@@ -224,6 +224,11 @@ def test_canvas_gets_no_row_for_a_mark_that_we_did_not_give(graded, tmp_path):
     assert uploaded(tmp_path, "ID") == ["", "11"]
 
 
+def test_an_id_that_pandas_made_a_float_is_uploaded_as_canvas_knows_it(graded, tmp_path):
+    graded(CANVAS.replace(",11,", ",11.0,"), "alderann_11_9_toy.ipynb")
+    assert uploaded(tmp_path, "ID") == ["", "11"]
+
+
 @pytest.mark.parametrize(("everybody", "status"), [(False, "excused"), (True, "missing")])
 def test_not_assigned_is_excused_unless_it_is_everybody(everybody, status, graded, tmp_path):
     roster = CANVAS.replace("cy,A,", "cy,A,N/A")

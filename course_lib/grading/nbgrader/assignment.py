@@ -117,7 +117,7 @@ def modules_in(folder: Path, notebooks: list[str]) -> dict[str, str]:
         if not holds_solutions(folder / name):
             continue
         try:
-            code = decode((folder / name).read_bytes())
+            code = re.sub(r"\r\n?", "\n", decode((folder / name).read_bytes()))
             if not NOT_A_MODULE.search(code):
                 stubbed(code)  # which raises for a faulty marker
                 modules[name] = code

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from course_lib.grading.roster.gradebook import FinalGrade
-from course_lib.grading.roster.members import Roster
+from course_lib.grading.roster.members import Roster, cell
 from course_lib.spreadsheets import as_csv, number
 
 
@@ -23,7 +23,7 @@ def filled(roster: Roster, grades: Sequence[FinalGrade], points: float, warnings
         scale = f"our {points:g} points are scaled to the platform's {roster.maximum:g}"
         warnings.append(f"In upload.csv, {scale}.")
     width = len(table.header)
-    lines = {each.line: each.cells + [""] * (width - len(each.cells)) for each in table.rows}
+    lines = {row.line: [cell(row, column) for column in range(width)] for row in table.rows}
     unscored = {member.row.line for member in roster.members}
     for grade in grades:
         if (member := grade.row.member) is None or grade.score is None:
