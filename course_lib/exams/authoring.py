@@ -44,7 +44,7 @@ def find_the_fault(rng: Random, purpose: str, code: str, faults: Sequence[Fault]
     code, fault = inspect.cleandoc(code), rng.choice(faults)
     line, faulty = fault.line_in(code), code.replace(fault.right, fault.wrong)
     listing = "\n".join(f"{n:2}  {text}" for n, text in enumerate(faulty.split("\n"), 1))
-    repaired = code.split("\n")[line - 1].split("  # ")[0].strip()
+    repaired, broken = (c.split("\n")[line - 1].split("  # ")[0].strip() for c in (code, faulty))
     rubric = [
         f"The line becomes `{repaired}`, or code that does the same.",
         f"The student says what goes wrong. {fault.why}",
@@ -55,6 +55,7 @@ def find_the_fault(rng: Random, purpose: str, code: str, faults: Sequence[Fault]
             Number("What is the number of the wrong line?", line),
             Written("Correct that line, and say in one sentence what the fault does.", rubric),
         ],
-        f"Line {line} has `{fault.wrong}` in place of `{fault.right}`. {fault.why}",
+        f"Line {line} is `{broken}`. {fault.why} Accept another line if the student's change to"
+        " that line alone repairs the function.",
         given={"code": code, "faulty": faulty},
     )

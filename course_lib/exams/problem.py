@@ -2,12 +2,15 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
 MOST_DECIMALS = 3  # Canvas keeps four, and the tolerance needs one more than the answer
+MARKER = r"(?:[-+*]|\d+[.)]) "
+LIST = re.compile(rf"(?:\A|\n\n){MARKER}")
 
 
 @dataclass
@@ -152,7 +155,13 @@ class Problem:
 
 
 def paragraphs(text: str | Sequence[str]) -> str:
-    return "\n\n".join(map(inspect.cleandoc, [text] if isinstance(text, str) else text))
+    """Join the paragraphs, without the indentation that they have in the author's source."""
+    blocks = [inspect.cleandoc(block) for block in ([text] if isinstance(text, str) else text)]
+    # A drawn number at the start of a line, as in "1. The", must not begin a Markdown list.
+    return "\n\n".join(
+        block if "```" in block or LIST.search(block) else re.sub(rf"\n(?={MARKER})", " ", block)
+        for block in blocks
+    )
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,9 @@ def attention_by_hand(rng):
                 "What is the output if token 2 is masked?", sum(mixed[:2]) / sum(sizes[:2]), 1, 2
             ),
         ],
-        rf"""We divide the dot products by $\sqrt{{4}} = 2$. The scores are
-        $\ln 2 \cdot {numbers(scores)}$, and their exponentials are {numbers(sizes)}. The output is
-        the weighted mean of the values, {sum(mixed)}/{sum(sizes)}. A masked token leaves both the
+        rf"""We divide the dot products by $\sqrt{{4}} = 2$. The scores are $\ln 2 \cdot
+        {numbers(scores)}$, and their exponentials are {numbers(sizes)}. The output is the weighted
+        mean of the values, {sum(mixed)}/{sum(sizes)}. A masked token is removed from both the
         numerator and the denominator, which gives {sum(mixed[:2])}/{sum(sizes[:2])}.""",
         given={"query": query, "keys": keys, "values": values},
     )
@@ -55,7 +55,8 @@ def draw_a_padded_causal_mask(rng):
     return Problem(
         [
             """A sequence is padded as below. Self-attention uses a causal mask and a padding mask
-            together. The padding mask hides keys only: it treats all queries alike.""",
+            together. The padding mask hides keys only: it treats all queries alike. A row may be
+            empty.""",
             table({"position": range(length), "token": tokens}),
         ],
         [
@@ -98,7 +99,8 @@ def size_of_multi_head_attention(rng):
 
 @question(minutes=8)
 def derive_the_scale_of_scores(rng):
-    root, a, b = rng.choice([3, 4, 5, 6, 8, 10]), rng.randint(1, 4), rng.randint(2, 5)
+    a, b = rng.randint(1, 4), rng.randint(2, 5)
+    root = rng.choice([n for n in (3, 4, 5, 6, 8, 10) if n != a * b])
     return Problem(
         """A query and a key each have $d$ entries. All entries are independent, with mean 0. The
         query's entries have the standard deviation $a$, and the key's have $b$.""",

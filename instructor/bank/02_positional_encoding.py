@@ -104,7 +104,7 @@ def sequences_that_look_alike(rng):
     return Problem(
         f"""An encoder has no positional encoding and no mask. It reads the tokens
         *{" ".join(words)}*. Consider all different sequences that have these same tokens in some
-        order, including the given sequence. Assume weights that are not special in any way.""",
+        order, including the given sequence. Assume random weights.""",
         [
             Number("How many of them give the same mean of the output vectors?", orders(words)),
             Number(
@@ -134,7 +134,7 @@ def fault_in_sinusoids(rng):
     """
     faults = [
         Fault("arange(x.shape[1])", "ones(x.shape[1])", "All tokens get the same position."),
-        Fault("(-two_k", "(two_k", "The frequencies grow, so there are no slow pairs."),
+        Fault("10_000 ** (", "10_000 * (", "The frequencies are not powers of the base."),
         Fault("/ x.shape[2]", "/ x.shape[1]", "The frequencies depend on the length."),
         Fault("] * frequencies", "] + frequencies", "All pairs turn at the same speed."),
         Fault("angles.cos()", "angles.sin()", "A pair holds the same number twice."),

@@ -99,8 +99,8 @@ def derive_that_rope_is_relative(rng):
             ),
             Number(
                 rf"Let $\theta = {step}°$, $m = {m}$ and $n = {n}$. We move the key to position"
-                f" {other}. What is the first position, from {other} on, at which the query has the"
-                " same dot product as before, for all $q$ and $k$?",
+                f" {other}. Find the smallest position $m \\ge {other}$ of the query that keeps the"
+                " dot product the same, for all $q$ and $k$.",
                 other + m - n,
             ),
         ],
@@ -116,10 +116,8 @@ def read_an_extrapolation_curve(rng):
     lengths = [100 * i for i in range(1, 9)]
     trained, level, rise = rng.randint(2, 5), rng.randint(2, 4), rng.choice([0.5, 1])
     rope = [level + rise * max(0, i - trained) for i in range(1, 9)]
-    alibi = [level + 0.5] * 8
-    at = rng.choice([i for i in range(trained, 8) if (rope[i] - alibi[i]) % 1 == 0] or [None])
-    if at is None:
-        alibi, at = [level + 1] * 8, rng.randint(trained + 1, 7)
+    alibi = [level + rise] * 8
+    at = rng.choice([i for i in range(8) if rope[i] - alibi[i] in (1, 2, 3, 4)])
     ratio = 2 ** (rope[at] - alibi[at])
     ticks = [level - 0.5 + i / 2 for i in range(int(2 * (rope[-1] - level)) + 3)]
     return Problem(
@@ -163,7 +161,7 @@ def fault_in_rope(rng):
         return torch.stack([first, second], dim=-1).flatten(-2)
     """
     faults = [
-        Fault("(-torch", "(torch", "The frequencies grow, so there are no slow pairs."),
+        Fault("x.shape[-1]", "x.shape[0]", "The length is taken for the width."),
         Fault("positions[:, None]", "torch.arange(len(x))[:, None]", "`positions` is ignored."),
         Fault("x[:, 1::2]", "x[:, 0::2]", "The odd features are lost."),
         Fault("cos() - b", "cos() + b", "The map is no rotation, so it changes lengths."),

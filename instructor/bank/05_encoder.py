@@ -44,8 +44,9 @@ def multiplications_of_a_block(rng):
                 2,
             ),
             Number(
-                "At which length do attention's two products without weights (the scores, and the"
-                " weighted values) need as many multiplications as all the linear layers?",
+                "Attention also computes the scores, and the weighted sums of the values. At which"
+                " length do these two products need as many multiplications as all the linear"
+                " layers?",
                 (2 + factor) * width,
                 2,
             ),
@@ -147,5 +148,5 @@ def fault_in_a_classifier(rng):
         Fault("head(pooled)", "head(pooled).softmax(dim=-1)", "These are not logits."),
     ]
     purpose = """This function should return a text classifier's logits, with mean pooling. The
-        stack's `padding` is True for the tokens that may be attended to."""
+        argument `padding` of the stack is True at real tokens."""
     return find_the_fault(rng, purpose, code, faults)

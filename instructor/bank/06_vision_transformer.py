@@ -28,8 +28,8 @@ def parameters_before_the_blocks(rng):
             ),
             Number("How many parameters do the position embeddings have?", (side**2 + 1) * width),
         ],
-        f"""A patch has {channels} × {patch}² = {inputs} numbers, so its linear layer has ({inputs}
-        + 1) × {width} parameters. There are {side}² + 1 = {side**2 + 1} tokens, each with a
+        f"""A patch has {channels} × {patch}² = {inputs} numbers, so its linear layer has
+        {inputs + 1} × {width} parameters. There are {side}² + 1 = {side**2 + 1} tokens, each with a
         position embedding of {width} numbers.""",
         given={"size": side * patch, "patch": patch, "channels": channels, "width": width},
     )
@@ -38,9 +38,12 @@ def parameters_before_the_blocks(rng):
 @question(minutes=4)
 def token_of_a_pixel(rng):
     patch, down, across = rng.choice([4, 5, 8]), rng.randint(3, 6), rng.randint(7, 9)
-    row, column = rng.randrange(patch, down * patch), rng.randrange(patch, across * patch)
-    index = row // patch * across + column // patch
-    inside = row % patch * patch + column % patch
+    while True:
+        row, column = rng.randrange(patch, down * patch), rng.randrange(patch, across * patch)
+        index = row // patch * across + column // patch
+        inside = row % patch * patch + column % patch
+        if not {index, inside} & {row, column}:
+            break
     return Problem(
         f"""A grey image is {down * patch} pixels high and {across * patch} wide. It is cut into
         patches of {patch} × {patch}. The patches are numbered row by row, and each patch is
@@ -135,7 +138,9 @@ def fault_in_patchify(rng):
         Fault("batch, height, width =", "batch, width, height =", "Height and width are swapped."),
         Fault("width // size", "height // size", "It works only for square images."),
         Fault(
-            "batch, rows, size, columns,", "batch, size, rows, columns,", "Distant rows are joined."
+            "batch, rows, size, columns,",
+            "batch, size, rows, columns,",
+            "A patch gets pixel rows that are not neighbours.",
         ),
         Fault("0, 1, 3, 2, 4", "0, 1, 2, 3, 4", "A token is a run of pixels, and not a square."),
         Fault("0, 1, 3, 2, 4", "0, 3, 1, 2, 4", "The patches are ordered column by column."),

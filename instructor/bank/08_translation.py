@@ -145,8 +145,9 @@ def label_smoothing_by_hand(rng):
 def fault_in_cross_attention(rng):
     code = """
     def cross_attention(target, source, real, Wq, Wk, Wv):
-        q = target @ Wq  # target is (target length, width), from the decoder
-        k = source @ Wk  # source is (source length, width), from the encoder
+        # target (from the decoder) and source (from the encoder) are (length, width)
+        q = target @ Wq
+        k = source @ Wk
         v = source @ Wv
         scores = q @ k.mT / q.shape[-1] ** 0.5
         allowed = real[None, :]  # real is (source length,), and False at the padding
@@ -154,7 +155,7 @@ def fault_in_cross_attention(rng):
         return scores.softmax(dim=-1) @ v
     """
     faults = [
-        Fault("target @ Wq", "source @ Wq", "The decoder's tokens ask nothing."),
+        Fault("target @ Wq", "source @ Wq", "The output ignores the target."),
         Fault("source @ Wk", "target @ Wk", "The keys must come from the source."),
         Fault("source @ Wv", "target @ Wv", "No information from the source reaches the output."),
         Fault("real[None, :]", "real.expand_as(scores).tril()", "A causal mask hides the source."),

@@ -97,7 +97,7 @@ def cosine_against_dot_product(rng):
         dots = [sum(a * b for a, b in zip(query, p, strict=True)) for p in passages]
         cosines = [dot / 3 / shapes[shape] for dot, shape in zip(dots, chosen, strict=True)]
         best = cosines.index(max(cosines))
-        if dots[best] < max(dots) and sorted(cosines)[1] < cosines[best] - 0.03:
+        if dots[best] < max(dots) and sorted(cosines)[1] + 0.03 < cosines[best] < 0.999:
             break
     return Problem(
         [

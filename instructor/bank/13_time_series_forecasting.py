@@ -147,7 +147,11 @@ def fault_in_test_windows(rng):
         Fault(
             "windows[..., :look_back]", "windows[..., -look_back:]", "The past holds the future."
         ),
-        Fault("windows[..., look_back:]", "windows[..., :horizon]", "The target is the past."),
+        Fault(
+            "windows[..., look_back:]",
+            "windows[..., :horizon]",
+            "The returned horizon is the start of the window.",
+        ),
     ]
     purpose = """This function should return the look-back and the horizon of every window whose
         horizon lies in the test part. That part begins at step `split`. Each channel should be

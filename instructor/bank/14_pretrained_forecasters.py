@@ -57,9 +57,8 @@ def coverage_from_a_chart(rng):
         [
             Number("What is the coverage of the 80% interval, in per cent?", 10 * sides.count(0)),
             Number(
-                "How many more true values lie above the 0.9 quantile than we expect for a"
-                " calibrated"
-                " forecaster? The answer may be negative.",
+                "Count the true values above the 0.9 quantile. Subtract the number that we expect"
+                " for a calibrated forecaster. What is the result?",
                 above - 1,
             ),
         ],
@@ -153,7 +152,7 @@ def fault_in_the_quantile_loss(rng):
         Fault("truth[:, None] - predicted", "predicted - truth[:, None]", "Level q learns 1 − q."),
         Fault("q * error.clamp(min=0)", "q * error.abs()", "A high forecast is charged twice."),
         Fault("(1 - q) *", "q *", "Both sides have the same slope, so it learns the median."),
-        Fault("too_low + too_high", "too_low - too_high", "A forecast gains from being too high."),
+        Fault("too_low + too_high", "too_low", "A forecast that is too high costs nothing."),
         Fault("loss.mean()", "loss.square().mean()", "The minimum is no longer the quantile."),
     ]
     purpose = """This function should return the mean quantile loss, so that each output of a model

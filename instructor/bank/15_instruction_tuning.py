@@ -3,8 +3,8 @@
 from course_lib.exams import Fault, Number, Problem, Written, find_the_fault, question, table
 
 DPO = r"""DPO's loss is $-\ln \sigma\big(\beta (h_c - h_r)\big)$, where $\sigma(x) = 1 / (1 +
-e^{-x})$. For the chosen reply $c$ and the rejected reply $r$, $h$ is the logarithm of the policy's
-probability divided by the reference model's."""
+e^{-x})$. Here $h = \ln(\pi / \pi_\text{ref})$ compares a reply's probability under the policy with
+that under the reference model. The index $c$ means the chosen reply, and $r$ the rejected one."""
 
 
 @question(minutes=4)
@@ -12,10 +12,10 @@ def targets_of_a_conversation(rng):
     prompts, replies = rng.sample(range(8, 30), 2), rng.sample(range(3, 15), 2)
     return Problem(
         [
-            """A conversation for supervised fine-tuning has four turns. A user's turn is counted
-            with all the template's tokens, up to the place where the reply begins. Each reply is
-            followed by one end token, which is not in its count. We train the model to write both
-            replies and to stop after each, and on nothing else.""",
+            """A conversation for supervised fine-tuning has four turns. The user's counts include
+            all tokens of the chat template. Each reply is followed by one end token, which is not
+            in its count. We train the model to write both replies and to stop after each, and on
+            nothing else.""",
             table(
                 {
                     "turn": ["user", "reply", "user", "reply"],
@@ -65,15 +65,15 @@ def dpo_by_hand(rng):
         ],
         rf"""$h_c = {chosen} \ln 2$ and $h_r = {rejected} \ln 2$, so the argument of $\sigma$ is
         ${margin} \ln 2$. The loss is $\ln(1 + 2^{{{-margin}}})$. The chosen reply's probability was
-        multiplied by $2^{{{chosen}}}$. The loss depends only on the difference, so it can fall
-        while the chosen reply becomes less likely.""",
+        multiplied by $2^{{{chosen}}}$. The loss depends only on the difference, so it does not say
+        whether the chosen reply became more likely.""",
         given={"beta": beta, "policy": policy, "reference": reference},
     )
 
 
 @question(minutes=4)
 def bradley_terry_by_hand(rng):
-    first, second = rng.choices([50, 60, 75, 80, 90, 25, 20], k=2)
+    first, second = rng.choices([40, 60, 75, 80, 90, 25, 20], k=2)
     odds = first * second, (100 - first) * (100 - second)
     return Problem(
         rf"""In the Bradley-Terry model, a reply with the reward $a$ is preferred to one with the
@@ -98,10 +98,10 @@ def derive_dpo_from_the_best_policy(rng):
     sizes = [p * 2**power for p, power in zip(reference, powers, strict=True)]
     return Problem(
         [
-            r"""The policy that maximises the expected reward minus $\beta$ times its KL divergence
-            from the reference is $\pi(y) = \pi_\text{ref}(y) \, e^{r(y) / \beta} / Z$, where $Z$
-            makes the probabilities sum to 1. Reply $c$ is preferred to reply $d$ with the
-            probability $\sigma(r(c) - r(d))$.""",
+            r"""For one prompt, the policy that maximises the expected reward minus $\beta$ times
+            its KL divergence from the reference is $\pi(y) = \pi_\text{ref}(y) \, e^{r(y) / \beta}
+            / Z$, where $Z$ makes the probabilities sum to 1. Reply $y_1$ is preferred to reply
+            $y_2$ with the probability $\sigma(r(y_1) - r(y_2))$.""",
             table(
                 {
                     "reply": "ABC",
@@ -130,7 +130,7 @@ def derive_dpo_from_the_best_policy(rng):
             ),
         ],
         rf"""Solving for the reward gives $\beta \ln(\pi / \pi_\text{{ref}}) + \beta \ln Z$. In
-        $r(c) - r(d)$, the term with $Z$ cancels. The negative logarithm of the preference's
+        $r(y_1) - r(y_2)$, the term with $Z$ cancels. The negative logarithm of the preference's
         probability is DPO's loss. In the table, the products are proportional to {sizes[0]},
         {sizes[1]} and {sizes[2]}.""",
         given={"reference": reference, "beta": beta, "powers": powers, "reply": reply},

@@ -43,8 +43,9 @@ def quantization_by_hand(rng):
     group = rng.choice([16, 32, 64, 128])
     return Problem(
         f"""A group of weights is {numbers([weight, *others])}. We quantize it symmetrically to 4
-        bits, with the whole numbers from −7 to 7 as codes. The scale gives the weight of the
-        largest size the code 7 or −7, and each weight is rounded to the nearest code.""",
+        bits, with the whole numbers from −7 to 7 as codes. The weight with the largest absolute
+        value gets the code 7 or −7, which sets the scale. Each weight is rounded to the nearest
+        code.""",
         [
             Number("What is the code of the first weight?", code),
             Number("What is the first weight after we decode it again?", scale * code, 1, 2),

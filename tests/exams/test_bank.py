@@ -87,6 +87,9 @@ def test_every_draw_is_well_formed(name):
         texts = [problem.text, problem.solution, *(part.prompt for part in problem.parts)]
         for text in texts:
             assert text.count("$") % 2 == 0
+            assert not re.search(r"^([-+*>]|1[.)]) ", text, re.MULTILINE), (
+                text
+            )  # no accidental list
             assert not re.search(r"\d\.\d{7}|\de[+-]\d\d|[\x00-\x09\x0b-\x1f]", text), text
             assert "```" in text or not re.search(r"^ ", text, re.MULTILINE), text
         assert all(p.answer not in p.wrong for p in problem.parts if isinstance(p, Choice))
