@@ -223,7 +223,9 @@ def answer_cases(rng, hidden):
     length, longest = (integer(rng, 22, 28), integer(rng, 5, 7)) if hidden else (16, 4)
 
     def case(n, starts, ends, first=0, last=length, longest=longest):
-        start, end = torch.rand(2, length, generator=rng) - integer(rng, 0, 30)
+        # The low bits hold the position, so that every sum is exact and no two spans tie.
+        eighths = torch.randint(8, (2, length), generator=rng) / 8 - integer(rng, 0, 30)
+        start, end = eighths + torch.arange(length) / torch.tensor([[2**8], [2**13]])
         for scores, peaks in ((start, starts), (end, ends)):
             for place, height in peaks.items():
                 scores[place] += height
