@@ -6,36 +6,27 @@ visible checks, which every hand-out holds too.
 
 import hashlib
 import json
-import platform
 from contextlib import suppress
-from importlib.metadata import distributions
-from pathlib import Path
 
 from course_lib.errors import CourseError
-from course_lib.files import PACKAGE, course_root, write_atomically
+from course_lib.files import write_atomically
 from course_lib.grading.execution.resources import Resources
 from course_lib.grading.questions.checks import pack, unpack
-from course_lib.grading.questions.config import files_under
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.key import Key
-from course_lib.grading.store import records
+from course_lib.grading.store import hashes, records
 
 FILE = ".validation.json"
 
 
-def contents_of(folder: Path) -> dict[str, bytes]:
-    return {name: (folder / name).read_bytes() for name in files_under(folder, folder)}
-
-
 def inputs_of(homework: Homework, resources: Resources) -> str:
     """Hash all that can decide a homework's validation."""
-    folders = (homework.folder, PACKAGE, course_root() / "notebooks" / "exercises")
     return records.digest(
-        [records.digest_of_files(contents_of(folder)) for folder in folders],
+        hashes.folder_hash(homework.folder),
+        hashes.library_hash(),
         hashlib.sha256(homework.secret().encode()).hexdigest(),
         resources.digest,
-        platform.python_version(),
-        sorted(f"{package.name} {package.version}" for package in distributions()),
+        hashes.installed_versions(),
     )
 
 
