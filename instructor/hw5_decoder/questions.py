@@ -508,14 +508,7 @@ TRANSLATOR = Question(
         },
     ),
     accepted=dict.fromkeys(
-        [
-            "off by one",
-            "another value",
-            "an argument ignored",
-            "a statement removed",
-            "a gradient cut off",
-            "a frozen parameter",
-        ],
+        ["off by one", "another value", "an argument ignored", "a statement removed"],
         "The design is free, and this model is causal and reaches both marks.",
     ),
 )
