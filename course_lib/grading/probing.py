@@ -4,10 +4,13 @@ Hand-outs store their probes as source code, so these names must keep working.
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from course_lib.grading.questions.layer_names import NO_BACKWARD
 
@@ -75,3 +78,53 @@ def gradients(result: Any, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
             raise RuntimeError(NO_BACKWARD) from error
         found |= dict(zip(wanted, computed, strict=True))
     return {f"the gradient of `{name}`": gradient for name, gradient in found.items()}
+
+
+class NothingDetached(TorchFunctionMode):
+    """Makes `detach`, `.data` and `no_grad` do nothing."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(func, "__name__", "")
+        if (func.__self__.__name__ if name == "__get__" else name) in ("detach", "detach_", "data"):
+            return args[0]
+        with torch.enable_grad():
+            return func(*args, **(kwargs or {}))
+
+
+def backward_pass(
+    module: nn.Module, forward: Callable[..., Any], /, **inputs: Tensor
+) -> dict[str, Any]:
+    """Report on the gradients of a module whose parameters have names of the student's choice.
+
+    `forward` gets the inputs, in their order, and returns a tensor or a tuple of them. The
+    gradient of a parameter is whole if it stays the same when nothing is detached.
+    """
+    leaves = {name: value.detach().requires_grad_() for name, value in inputs.items()}
+    parameters = {f"self.{n}": p for n, p in module.named_parameters() if p.requires_grad}
+
+    def result() -> Any:
+        return forward(*(leaf.clone() for leaf in leaves.values()))
+
+    used: set[str] = set()
+    with ExitStack() as hooks:
+        for name, parameter in parameters.items():
+            hooks.enter_context(parameter.register_hook(partial(note_use, used, name)))
+        found = list(gradients(result(), parameters | leaves).items())
+    own = whole = [gradient for _, gradient in found[: len(parameters)]]
+    # Code that hands a detached tensor to NumPy, or writes into one, cannot be tried in this way.
+    with suppress(RuntimeError):
+        with torch.enable_grad(), NothingDetached():
+            output = result()
+        whole = list(gradients(output, parameters).values())
+    rounding = 1e-4 * max((float(gradient.norm()) for gradient in whole), default=0)
+    return {
+        "the number of parameters that get a gradient": sum(parameters[n].numel() for n in used),
+        "whether each parameter gets its whole gradient": all(
+            (a - b).norm() <= rounding for a, b in zip(own, whole, strict=True)
+        ),
+    } | dict(found[len(parameters) :])
+
+
+def note_use(used: set[str], name: str, gradient: Tensor | None) -> None:
+    if gradient is not None:
+        used.add(name)

@@ -27,6 +27,7 @@ class Cause(StrEnum):
     SIBLING = auto()
     MEDDLING = auto()
     HELD_OUT = auto()
+    OTHER_ATTENTION = auto()
     SEVERAL_ATTEMPTS = auto()
     ODD_FILE = auto()
     UNTOUCHED = auto()

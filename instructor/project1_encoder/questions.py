@@ -10,11 +10,20 @@ from torch import nn
 
 from course_lib.datasets.sentences import sst2
 from course_lib.grading import Manual
-from course_lib.grading.authoring import READY_MADE, normal, sizes
+from course_lib.grading.authoring import (
+    READY_MADE,
+    drawn_again,
+    normal,
+    padding_mask,
+    random_state,
+    sizes,
+    uniform,
+)
 from course_lib.grading.solutions import Solutions
 
 solutions = Solutions("project1_encoder.ipynb")
 question = partial(solutions.question, forbidden=READY_MADE)
+SST2 = ("sst2", "stsa.binary.train")
 
 
 def integers(rng, low, high, *shape):
@@ -25,6 +34,7 @@ def mask_of(lengths):
     return torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
 
 
+@drawn_again
 def vocabulary_cases(rng, hidden):
     def case(counts, text, min_count=1, max_size=100):
         words = [word for word, count in counts.items() for _ in range(count)]
@@ -35,106 +45,135 @@ def vocabulary_cases(rng, hidden):
     words = ["plot", "film", "dull", "warm", "cast", "slow"]
     ranked = dict(zip(words, sizes(rng, 6, 1, 6), strict=True))
     text = " ".join(words)
-    yield "lower-case words with different counts", case(ranked, text)
+    yield "lower-case words with different counts", case(ranked, f"{text} plot")
     yield "words with the same count", case(dict.fromkeys(words, 2), text)
-    odd = dict(zip(["Café", "CAFÉ", "isn't", "wow!!", "3.5"], sizes(rng, 5, 1, 9), strict=True))
-    yield "capitals, accents and punctuation", case(odd, "Wow!!  café\tisn't 3.5")
-    yield "rare and unknown words", case(ranked, f"{text} zebra", min_count=3)
-    yield "more words than max_size allows", case(ranked, text, max_size=5)
+    odd = ["Café", "CAFÉ", "isn't", "wow!!", "3.5", "Große_2", "<unk>", "«so»"]
+    counts = dict(zip(odd, sizes(rng, 8, 1, 9), strict=True))
+    yield "capitals, accents and punctuation", case(counts, "  ".join(odd) + "\t!\n")
+    for min_count in (1, *sizes(rng, 2, 2, 5)):
+        yield "rare and unknown words", case(ranked, f"{text} zebra", min_count)
+    yield "more words than max_size allows", case(ranked, text, max_size=sizes(rng, 1, 3, 7)[0])
+    tied = dict.fromkeys(words, 3)
+    yield "more words than max_size allows", case(tied, text, 2, sizes(rng, 1, 3, 7)[0])
 
 
 def vocabulary_probe(answer, texts, min_count, max_size, text):
     made = answer(texts, min_count, max_size)
-    size, ids = len(made), made.encode(text)
-    return {"len": size, "decode": made.decode(list(range(size))), "encode": list(map(int, ids))}
+    ids, size = list(map(int, made.encode(text))), len(made)
+    return {"len": size, "decode": made.decode([*range(size), *ids]), "encode": ids}
 
 
+@drawn_again
 def batch_cases(rng, hidden):
     def case(count, batch_size, max_length=20, low=1, shuffle=False):
-        sequences = [integers(rng, 1, 50, length) for length in sizes(rng, count, 2, 16)]
+        sequences = [integers(rng, 1, 50, length) for length in sizes(rng, count, 1, 16)]
         for sequence in sequences:
-            sequence[1] = low
+            sequence[0] = sequence[-1] = low * sequence[0]
         return {
             "sequences": sequences,
             "labels": sizes(rng, count, 0, 30),
             "settings": [batch_size, max_length, shuffle],
         }
 
-    yield "one batch", case(4, 4)
-    yield "several batches, the last one smaller", case(8, 3)
-    yield "sequences longer than max_length", case(9, 9, max_length=5)
+    size = sizes(rng, 1, 3, 5)[0]
+    yield "one batch", case(size, size)
+    for count in (3 * size - 1, 2 * size + 1):
+        yield "several batches, the last one smaller", case(count, size)
+    yield "sequences longer than max_length", case(14, 7, max_length=sizes(rng, 1, 4, 9)[0])
     yield "real tokens with the id 0", case(4, 4, low=0)
-    yield "shuffling", case(14, 7, shuffle=True)
+    yield "shuffling", case(15 if hidden else 16, size + 1, shuffle=True)
 
 
 def batch_probe(answer, sequences, labels, settings):
     before = repr([sequences, labels])
-    epochs = [list(answer(sequences, labels, *settings)) for _ in range(2)]
+    epochs = [list(answer(sequences, labels, *settings)) for _ in range(4)]
+    found = {"whether the two lists are unchanged": repr([sequences, labels]) == before}
     if not settings[2]:
-        return [dict(zip(("ids", "padding", "labels"), b, strict=True)) for b in epochs[0]]
-    first, second = (
-        [(int(y), x[real].tolist()) for b in epoch for x, real, y in zip(*b, strict=True)]
-        for epoch in epochs
-    )
-    return {
-        "the set of examples with their labels": sorted(first),
-        "the test that two calls give two orders": first != second,
-        "the test that the lists are unchanged": repr([sequences, labels]) == before,
+        names = ("ids", "padding", "labels")
+        return {"batches": [dict(zip(names, b, strict=True)) for b in epochs[0]]} | found
+    examples = [
+        (int(y), x[real].tolist()) for b in epochs[0] for x, real, y in zip(*b, strict=True)
+    ]
+    groups = {frozenset(frozenset(b[2].tolist()) for b in epoch) for epoch in epochs}
+    return found | {
+        "the set of examples with their labels": sorted(examples),
+        "the batches' sizes": [len(b[0]) for b in epochs[0]],
+        "whether a batch is as long as its longest row": all(b[1].any(0).all() for b in epochs[0]),
+        "whether each call mixes the examples anew": len(groups) > 2,
     }
 
 
+@drawn_again
 def bias_cases(rng, hidden):
     def case(heads, distance, length, gradient=False):
         table = normal(rng, 2 * distance + 1, heads)
         return {"table": table, "length": length, "gradient": gradient}
 
     heads, length = sizes(rng, 2, 2, 5)
-    yield "offsets within max_distance", case(heads, 6, length)
-    yield "offsets beyond max_distance", case(heads, 2, 9)
+    yield "offsets within max_distance", case(heads, sizes(rng, 1, 5, 8)[0], length)
+    yield "offsets beyond max_distance", case(heads, sizes(rng, 1, 1, 3)[0], length + 5)
     yield "a backward pass", case(heads, 6, length, gradient=True)
     yield "its starting values", case(8, 6, 7, gradient=None)
 
 
 def bias_probe(answer, table, length, gradient):
+    from course_lib.grading.probing import backward_pass
+
     module = answer(table.shape[1], len(table) // 2).eval()
     if gradient is None:
-        return {"the test of their standard deviation": bool(0.3 < module(length).std() < 3)}
-    module.set_weights(table)
-    bias = module(length)
-    if not gradient:
-        return bias
-    if bias.requires_grad:
-        bias.square().sum().backward()
-    found = [p.grad.abs().sum() for p in module.parameters() if p.grad is not None]
-    return {"the size of the table's gradient": float(sum(found))}
-
-
-def attention_cases(rng, hidden):
-    def case(width, heads, head_width, lengths, bias=0):
-        inner, length = heads * head_width, max(lengths)
-        shapes = [(width, inner)] * 3 + [(inner, width)]
+        start = module(length)
         return {
-            "matrices": [normal(rng, *shape) / 2 for shape in shapes],
-            "x": normal(rng, len(lengths), length, width),
-            "padding": mask_of(lengths),
+            "whether their standard deviation is about 1": bool(0.3 < start.std() < 3),
+            "whether the heads differ": not start[0].equal(start[1]),
+        }
+    module.set_weights(table)
+    if gradient:
+        return backward_pass(module, lambda: module(length))
+    return {f"the bias for {n} tokens": module(n) for n in (length, 1, length + 2)}
+
+
+@drawn_again
+def attention_cases(rng, hidden):
+    def case(heads, head_width, extra=0, bias=0, padded=0, backward=False):
+        """`padded` is the size of the numbers at the padded positions, or 0 for no padding."""
+        inner, batch, length = heads * head_width, sizes(rng, 1, 3, 4)[0], sizes(rng, 1, 5, 8)[0]
+        shapes = [(inner + extra, inner)] * 3 + [(inner, inner + extra)]
+        padding = padding_mask(rng, batch, length) if padded else mask_of([length] * batch)
+        x = normal(rng, batch, length, inner + extra)
+        return {
+            "matrices": [normal(rng, *shape) / inner**0.5 for shape in shapes],
+            "x": x.where(padding[:, :, None], padded * x),
+            "padding": padding,
             "bias": bias * normal(rng, heads, length, length),
+            "backward": backward,
         }
 
-    yield "one head, no padding and a bias of zero", case(6, 1, 6, [5, 5])
-    yield "several heads", case(12, 3, 4, [5, 5])
-    yield "heads whose widths do not add up to the width", case(7, 2, 5, [4, 4, 4])
-    yield "a position bias", case(6, 2, 3, [5, 5], bias=1)
-    yield "padding", case(8, 2, 4, [5, *sizes(rng, 4, 1, 4)], bias=1)
+    heads, head_width = sizes(rng, 2, 2, 5)
+    yield "one head, no padding and a bias of zero", case(1, head_width + 3)
+    yield "several heads", case(heads, head_width)
+    yield "heads whose widths do not add up to the width", case(heads, head_width, extra=-1)
+    yield "a position bias", case(heads, head_width, bias=1)
+    yield "padding", case(heads, head_width, bias=1, padded=1)
+    yield "padding", case(heads, head_width, bias=1, padded=100)
+    yield "a backward pass", case(heads, head_width, extra=2, bias=1, backward=True)
 
 
-def attention_probe(answer, matrices, x, padding, bias):
+def attention_probe(answer, matrices, x, padding, bias, backward):
+    from course_lib.grading.probing import backward_pass
+
     module = answer(x.shape[-1], len(bias), matrices[0].shape[1] // len(bias)).eval()
     module.set_weights(*matrices)
-    output, weights = module(x, padding, bias)
-    if not padding.all():
-        output = output.masked_fill(~padding[:, :, None], 0)
-        weights = weights.masked_fill(~padding[:, None, :, None], 0)
-    return {"weights": weights, "output": output}
+    if backward:
+        return backward_pass(module, lambda x, bias: module(x, padding, bias)[0], x=x, bias=bias)
+    output, weights = module(x, padding.clone(), bias)
+    if padding.all():
+        return {"weights": weights, "output": output}
+    weights = weights.masked_fill(~padding[:, None, :, None], 0)
+    return {
+        "weights": weights,
+        "output": output.masked_fill(~padding[:, :, None], 0),
+        "whether padded keys get exactly 0": not (weights * ~padding[:, None, None]).any(),
+    }
 
 
 class SeparateProjections(nn.Module):
@@ -153,54 +192,73 @@ class SeparateProjections(nn.Module):
         return mixed.flatten(2) @ self.matrices[3], weights
 
 
+@drawn_again
 def block_cases(rng, hidden):
-    def case(attention, feed_forward, gains=True):
-        width, inner = sizes(rng, 2, 5, 11)
+    def case(attention, feed_forward, gains=True, scale=1, backward=False):
+        (width, inner), length = sizes(rng, 2, 5, 11), sizes(rng, 1, 4, 6)[0]
         weights = [normal(rng, width) if gains else torch.ones(width) for _ in range(2)]
         weights += [normal(rng, width, inner), normal(rng, width, inner)]
         weights += [feed_forward * normal(rng, inner, width)]
         return {
             "weights": weights,
             "mixer": attention * normal(rng, width, width),
-            "x": 2 * normal(rng, 2, 4, width) + 1,
-            "padding": mask_of([4, 2]),
-            "bias": normal(rng, 1, 4, 4),
+            "x": scale * (2 * normal(rng, 3, length, width) + 1),
+            "padding": padding_mask(rng, 3, length),
+            "bias": normal(rng, 1, length, length),
+            "backward": backward,
         }
 
     yield "a feed-forward layer that adds nothing, and gains of 1", case(1, 0, gains=False)
     yield "an attention layer that adds nothing, and gains of 1", case(0, 1, gains=False)
     yield "both sublayers, and other gains", case(1, 1)
+    yield "inputs so small that the norm's constant matters", case(1, 0, scale=5e-4)
+    yield "inputs so small that the norm's constant matters", case(0, 1, scale=5e-4)
+    yield "a backward pass", case(0.2, 0.2, backward=True)
 
 
-def block_probe(answer, weights, mixer, x, padding, bias):
+def block_probe(answer, weights, mixer, x, padding, bias, backward):
+    from course_lib.grading.probing import backward_pass
+
     class Mixer(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.matrix = torch.nn.Parameter(mixer)
+
         def forward(self, x, padding, bias):
             shares = bias.exp() * padding[:, None, None]
-            return shares[:, 0] @ x @ mixer, shares
+            return shares[:, 0] @ x @ self.matrix, shares
 
     block = answer(*weights[2].shape, Mixer()).eval()
     block.set_weights(*weights)
-    new_x, shares = block(x, padding, bias)
+    if backward:
+        return backward_pass(block, lambda x, b: block(x, padding, b)[0][padding], x=x, bias=bias)
+    new_x, shares = block(x, padding.clone(), bias)
     return {"x": new_x.masked_fill(~padding[:, :, None], 0), "weights": shares}
 
 
+@drawn_again
 def encoder_cases(rng, hidden):
-    def case(layers, count=False):
-        width = sizes(rng, 1, 5, 9)[0]
+    def case(layers, scale=1, backward=False):
+        width, length, vocab_size = *sizes(rng, 2, 4, 8), sizes(rng, 1, 9, 14)[0]
+        ids = torch.tensor(integers(rng, 1, vocab_size, 3, length))
+        ids[0, 0] *= backward  # `padding_idx=0` may keep the gradient from the id 0
         return {
-            "weights": [normal(rng, 11, width), normal(rng, width)],
+            "weights": [scale * normal(rng, vocab_size, width), normal(rng, width)],
             "matrices": normal(rng, layers, width, width) / 3,
-            "ids": torch.tensor(integers(rng, 1, 11, 2, 4)),
-            "padding": mask_of([4, 3]),
-            "count": count,
+            "ids": ids,
+            "padding": padding_mask(rng, 3, length),
+            "backward": backward,
         }
 
     yield "one block", case(1)
-    yield "three blocks", case(3)
-    yield "a count of the parameters", case(2, count=True)
+    yield "several blocks", case(sizes(rng, 1, 3, 4)[0])
+    yield "embeddings so small that the norm's constant matters", case(1, scale=1e-3)
+    yield "a backward pass", case(2, backward=True)
 
 
-def encoder_probe(answer, weights, matrices, ids, padding, count):
+def encoder_probe(answer, weights, matrices, ids, padding, backward):
+    from course_lib.grading.probing import backward_pass
+
     class Part(torch.nn.Module):
         def __init__(self, values):
             super().__init__()
@@ -212,54 +270,77 @@ def encoder_probe(answer, weights, matrices, ids, padding, count):
 
     class Mixer(Part):
         def forward(self, x, padding, bias):
-            shares = bias * padding[:, None, None] * self.values[0, 0]
-            return x + shares[:, 0] @ x @ self.values, shares
+            shares = bias * padding[:, None, None]
+            return x + shares[:, 0] @ x @ self.values, shares * self.values[0, 0]
 
-    encoder = answer(*weights[0].shape, [Mixer(m) for m in matrices], Bias(torch.ones(1))).eval()
+    blocks = [Mixer(matrix.clone()) for matrix in matrices]
+    encoder = answer(*weights[0].shape, blocks, Bias(torch.ones(1) / 2)).eval()
     encoder.set_weights(*weights)
-    if count:
-        return sum(p.numel() for p in encoder.parameters() if p.requires_grad)
-    hidden, maps = encoder(ids, padding)
+    if backward:
+        return backward_pass(encoder, lambda: encoder(ids, padding)[0][padding])
+    hidden, maps = encoder(ids, padding.clone())
     return {"hidden": hidden.masked_fill(~padding[:, :, None], 0), "weights": list(maps)}
 
 
+@drawn_again
 def pool_cases(rng, hidden):
-    for situation, lengths in {
-        "no padding": [4, 4],
-        "padding": [6, *sizes(rng, 2, 1, 4)],
-        "a row with no real token": [3, 0],
-    }.items():
-        states = normal(rng, len(lengths), max(lengths), 5)
-        states = states - 2 if situation == "padding" else states
-        yield situation, {"hidden": states, "padding": mask_of(lengths)}
+    batch, (length, width) = sizes(rng, 1, 3, 4)[0], sizes(rng, 2, 5, 9)
+    states, padding = normal(rng, batch, length, width), padding_mask(rng, batch, length)
+    one_token = mask_of([1, *[length] * (batch - 1)])
+    for situation, values, mask, backward in [
+        ("no padding", states, mask_of([length] * batch), False),
+        ("padding", states - 3, padding, False),
+        ("padding", 1000 * states - 3000 * padding[:, :, None], padding, False),
+        ("padding", states, one_token, False),
+        ("a row with no real token", states, padding.index_fill(0, torch.tensor(1), False), False),
+        ("a backward pass", states, padding, True),
+    ]:
+        yield situation, {"hidden": values, "padding": mask, "backward": backward}
 
 
+def pool_probe(answer, hidden, padding, backward):
+    from course_lib.grading.probing import gradients
+
+    if not backward:
+        return answer(hidden, padding)
+    return gradients(answer(hidden.requires_grad_().clone(), padding), {"hidden": hidden})
+
+
+@drawn_again
 def schedule_cases(rng, hidden):
-    warmup = sizes(rng, 1, 10, 40)[0]
-    for situation, steps in {"the warm-up": (1, 7, warmup), "later steps": (41, 900)}.items():
+    warmup, peak = sizes(rng, 1, 10, 40)[0], uniform(rng, 0.5, 2)
+    later = (warmup + 1, 2 * warmup, 90_000)
+    for situation, steps in {"the warm-up": (1, 7, warmup), "later steps": later}.items():
         for step in steps:
-            yield situation, {"step": step, "peak": 0.5, "warmup": warmup}
+            yield situation, {"step": step, "peak": peak, "warmup": warmup}
 
 
+@drawn_again
 def train_cases(rng, hidden):
     def batch(size, truth):
-        ids = torch.tensor(integers(rng, 0, 6, size, 3))
+        ids = torch.tensor([integers(rng, 0, 6, 3) for _ in range(size)])
+        ids[:, 0] = (torch.arange(size) + ids[0, 0]) % 6
         return [ids, mask_of([3] + [2] * (size - 1)), (ids[:, 0] + truth) % 2]
 
-    def case(steps, every, rising=0.0, dropout=0.0, validation=(8, 8), truth=0):
+    def case(steps, every, rising=0.0, dropout=0.0, validation=(8, 8), truths=(0, 0, 0, 0)):
+        """A training batch whose entry in `truths` is 1 has the labels the wrong way round."""
         return {
             "table": normal(rng, 6, 2) / 10,
-            "epochs": [[batch(12, 0) for _ in range(4)] for _ in range(4)],
-            "validation": [batch(size, truth) for size in validation],
+            "epochs": [[batch(size, t) for size, t in enumerate(truths, 11)] for _ in range(4)],
+            "validation": [batch(size, 0) for size in validation],
             "settings": [steps, every, rising, dropout],
         }
 
-    yield "a few steps at a constant learning rate", case(3, 3)
-    yield "several epochs, and a last step that is no multiple of `every`", case(10, 4)
-    yield "a learning rate that changes", case(4, 4, rising=0.3)
+    every = sizes(rng, 1, 3, 5)[0]
+    yield "a few steps at a constant learning rate", case(every, every)
+    several = "several epochs, and a last step that is no multiple of `every`"
+    yield several, case(2 * every + 2, every)
+    yield several, case(2, every)
+    yield "a learning rate that changes", case(4, 4, rising=uniform(rng, 0.2, 0.4))
     yield "a model that behaves differently in training mode", case(4, 2, dropout=0.5)
     yield "validation batches of different sizes", case(3, 3, validation=(9, 2))
-    yield "a validation loss that rises", case(4, 1, truth=1)
+    yield "a validation loss that rises", case(4, 1, truths=(1, 1, 1, 1))
+    yield "a validation loss that rises", case(6, 1, truths=(0, 0, 1, 1, 1, 0))
 
 
 def train_probe(answer, table, epochs, validation, settings):
@@ -268,20 +349,21 @@ def train_probe(answer, table, epochs, validation, settings):
     class Model(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.table = torch.nn.Parameter(table)
+            self.table, self.bias = torch.nn.Parameter(table), torch.nn.Parameter(torch.zeros(2))
 
         def forward(self, ids, padding):
-            scale = (1 - dropout * self.training) * (1 + padding.sum(1, keepdim=True))
-            return self.table[ids[:, 0]] * scale
+            scale = (1 - dropout * self.training) * (3 + padding.sum(1, keepdim=True))
+            return self.table[ids[:, 0]] * scale + self.bias
 
-    model, remaining = Model(), iter(epochs)
-    sgd = torch.optim.SGD(model.parameters(), 1.0)
-    rates = [0.4 + rising * step for step in range(steps + 5)]
+    model, remaining = Model().eval(), iter(epochs)
+    sgd = torch.optim.SGD([{"params": [each]} for each in model.parameters()], 1.0)
+    rates = [0.1 * (1 + rising * step) for step in range(steps + 5)]
     pairs = answer(model, sgd, remaining.__next__, validation, steps, rates.__getitem__, every)
     return {
         "steps": [step for step, _ in pairs],
         "validation losses": [float(loss) for _, loss in pairs],
         "the model's final weight matrix": model.table,
+        "the model's final bias": model.bias,
     }
 
 
@@ -294,15 +376,18 @@ def sample_cases(task):
             seeds = torch.randint(1, 100, (5000,), generator=rng)
             shuffles = seeds * torch.randint(2, (5000,), generator=rng)
             case |= {"shuffles": shuffles.tolist(), "steps": 300}
-        yield f"accuracy on {task}", case
+        # With the letters exchanged, a sentence is not found in a copy of the data.
+        letters = sizes(rng, 26, 97, 122) if hidden else list(range(97, 123))
+        yield f"accuracy on {task}", case | {"letters": letters}
 
     return cases
 
 
-def fit_probe(answer, rows, shuffles=None, steps=None):
+def fit_probe(answer, rows, letters, shuffles=None, steps=None):
     import random
 
     from course_lib.datasets.sentences import sst2
+    from course_lib.grading.attention_probing import fit_and_predict
 
     sentences, texts = sst2().train, []
     for number, row in enumerate(rows):
@@ -310,18 +395,40 @@ def fit_probe(answer, rows, shuffles=None, steps=None):
         if shuffles and shuffles[number]:
             order = random.Random(row * 100 + shuffles[number])
             words = [words[0], *order.sample(words[1:-1], len(words) - 2), words[-1]]
-        texts.append(" ".join(words))
+        texts.append(" ".join(words).translate(dict(enumerate(letters, start=97))))
     truth = [int(each > 0) for each in shuffles or [sentences[row][1] for row in rows]]
-    predict = answer(texts[:4000], truth[:4000], *([steps] if steps else []))
-    return [int(label) for label in predict(texts[4000:])]
+    if steps:
+        return fit_and_predict(
+            lambda: answer(texts[:4000], truth[:4000], steps),
+            lambda predict, _: list(map(int, predict(texts[4000:]))),
+        )
+    predict = answer(texts[:4000], truth[:4000])
+    # A bag of words may cut a long text short, and then it depends on the order.
+    short = [text.split() for text in texts[4000:] if len(text.split()) <= 16]
+    forwards, backwards = ([" ".join(words[::way]) for words in short] for way in (1, -1))
+    moved = [int(a) != int(b) for a, b in zip(predict(forwards), predict(backwards), strict=True)]
+    return {
+        "predictions": list(map(int, predict(texts[4000:]))),
+        "fault": "the labels depend on the order of the words" if sum(moved) > 2 else None,
+        "shuffled": None,
+    }
 
 
-def accuracy(predictions, rows, shuffles=None, steps=None):
+def accuracy(found, rows, letters, shuffles=None, steps=None):
     from course_lib.datasets.sentences import sst2
+    from course_lib.grading.attention_probing import NOT_FROM_PARAMETERS
 
     sentences = sst2().train
     truth = [int(each > 0) for each in shuffles or [sentences[row][1] for row in rows]][4000:]
-    return sum(a == b for a, b in zip(predictions, truth, strict=True)) / len(truth)
+
+    def share_right(predictions):
+        return sum(a == b for a, b in zip(predictions, truth, strict=True)) / len(truth)
+
+    measure = share_right(found["predictions"])
+    if measure < 0.6:
+        return measure
+    is_unmoved = found["shuffled"] and share_right(found["shuffled"]) > max(0.6, measure - 0.05)
+    return found["fault"] or (NOT_FROM_PARAMETERS if is_unmoved else measure)
 
 
 def logistic_regression(texts, labels):
@@ -333,33 +440,54 @@ def logistic_regression(texts, labels):
 
 
 def repair_cases(rng, hidden):
-    for situation, test in {
-        "a test of what is trained": "parameters",
-        "a test of padding": "padding",
-        "a test of word order": "order",
-    }.items():
-        yield situation, {"ids": torch.tensor([sizes(rng, 8, 1, 19)]), "test": test}
+    vocab_size, max_length = sizes(rng, 1, 20, 30)[0], sizes(rng, 1, 10, 14)[0]
+    width, depth = (sizes(rng, 1, 6, 12)[0], 3) if hidden else (16, 2)
+    settings = [vocab_size, max_length, width, depth]
+    reference = solutions["RepairedClassifier"](*settings)
+    # Without position embeddings, every way of counting the positions gives the same logits.
+    state = random_state(rng, reference) | {"places.weight": torch.zeros(max_length, width)}
+    reference.load_state_dict(state)
+    ids = torch.tensor([sizes(rng, max_length, 0, vocab_size - 1) for _ in range(3)])
+    lengths = sizes(rng, 3, 2, max_length - 1)
+    padding = torch.arange(max_length) < torch.tensor(lengths)[:, None]
+    case = {"settings": settings, "ids": ids, "padding": padding, "state": None}
+    count = sum(each.numel() for each in reference.parameters())
+    yield "a test of what is trained", case | {"test": "parameters", "_expected": count}
+    yield "a test of padding", case | {"test": "padding"}
+    logits = reference(ids, padding).detach()
+    yield "a test of padding", case | {"test": "rest", "state": state, "_expected": logits}
+    yield "a test of word order", case | {"test": "order"}
 
 
-def repair_probe(answer, ids, test):
-    model, real = answer(20, 12, 16, 2).eval(), torch.ones(1, 8, dtype=torch.bool)
-    logits = model(ids, real)
+def repair_probe(answer, settings, ids, padding, state, test):
+    from course_lib.grading.probing import backward_pass, load_weights
+
+    model = answer(*settings).eval()
     if test == "parameters":
-        logits[0, 0].backward()
-        return sum(p.numel() for p in model.parameters() if p.grad is not None)
-    if test == "order":
-        return float((model(ids.flip(1), real) - logits).abs().max().detach())
-    longer = torch.nn.functional.pad(ids, (0, 4))
-    return float((model(longer, torch.arange(12)[None] < 8) - logits).abs().max().detach())
+        return list(backward_pass(model, lambda: model(ids, padding)).values())
+    if test == "rest":
+        has_the_names = set(state) == set(dict(model.named_parameters()))
+        return load_weights(model, state)(ids, padding) if has_the_names else None
+    if test == "padding":
+        rows = [row[real][None] for row, real in zip(ids, padding, strict=True)]
+        return [model(ids, padding), torch.cat([model(row, row >= 0) for row in rows])]
+    swapped = ids[:1].repeat(ids.shape[1], 1)  # the last row stays as it is
+    for place, row in enumerate(swapped[:-1]):
+        row[place : place + 2] = row[place : place + 2].flip(0)
+    return model(swapped, swapped >= 0)
 
 
-def repair_verdict(found, test, **case):
-    if test == "parameters" and found != 3970:
-        return f"an optimizer would train {found} numbers, and this model should have 3970"
-    if test == "padding" and not found < 1e-5:
-        return "more padding changes the logits"
-    if test == "order" and not found > 1e-4:
-        return "the reversed sentence gets the same logits"
+def repair_verdict(found, test, _expected=None, **case):
+    if test == "parameters" and found[0] != _expected:
+        return "an optimizer would not train all the layers of the given model, and only those"
+    if test == "parameters" and not found[1]:
+        return "a part of the gradient is cut off"
+    if test == "padding" and not torch.allclose(*found, atol=1e-5):
+        return "a sentence in a padded batch gets other logits than it gets alone"
+    if test == "rest" and found is not None and not torch.allclose(found, _expected, atol=1e-4):
+        return "the logits differ from those of the given model with its three repairs"
+    if test == "order" and not (found[:-1] - found[-1]).abs().amax(dim=1).min() > 2e-6:
+        return "exchanging two neighbouring words leaves the logits the same"
     return None
 
 
@@ -508,6 +636,7 @@ QUESTIONS = [
                 "x = x + attended",
                 "x = self.first_norm(x) + attended",
             ),
+            "`nn.RMSNorm` has a smaller constant by default. Give it `eps=1e-6`.": (", 1e-6", ""),
             "Each sublayer has a norm with a gain of its own.": (
                 "u = self.second_norm",
                 "u = self.first_norm",
@@ -554,12 +683,18 @@ QUESTIONS = [
         [
             lambda hidden, padding: torch.stack(
                 [
-                    torch.cat([h[p].mean(0), h[p].amax(0)]) if p.any() else torch.zeros(10)
+                    torch.cat([h[p].mean(0), h[p].amax(0)])
+                    if p.any()
+                    else torch.zeros(2 * h.shape[1])
                     for h, p in zip(hidden, padding, strict=True)
                 ]
             )
         ],
         cases=pool_cases,
+        probe=pool_probe,
+        accepted={
+            "masked_fill_(": "It writes only into the padded positions, which the text allows."
+        },
     ),
     question(
         "learning_rate_at",
@@ -603,6 +738,11 @@ QUESTIONS = [
         [[("history.append((step, loss))", "history += [[step, torch.tensor(loss)]]")]],
         cases=train_cases,
         probe=train_probe,
+        accepted={
+            "or new_epoch()": "The list is fresh, so it may be emptied.",
+            "torch.enable_grad()": "Recording gradients in validation costs only memory.",
+            "loss <= lowest": "The text does not say which of two equal losses wins.",
+        },
     ),
     solutions.question(
         "fit_bag_of_words",
@@ -616,6 +756,8 @@ QUESTIONS = [
         probe=fit_probe,
         verdict=accuracy,
         bands={0.6: 0.5, 0.7: 1},
+        too_good=0.84,
+        off_limits=SST2,
     ),
     question(
         "fit_transformer",
@@ -631,7 +773,9 @@ QUESTIONS = [
         verdict=accuracy,
         bands={0.6: 0.5, 0.7: 1},
         max_steps=300,
-        seconds=60,
+        seconds=70,
+        too_good=0.94,
+        off_limits=SST2,
     ),
     question(
         "RepairedClassifier",
@@ -651,6 +795,10 @@ QUESTIONS = [
         cases=repair_cases,
         probe=repair_probe,
         verdict=repair_verdict,
+        accepted={
+            "-2000000000.0": "Any very negative score gives a weight of 0.",
+            "- self.places": "It is the same model, with the embeddings' signs reversed.",
+        },
     ),
     Manual(
         name="bug_report",

@@ -12,7 +12,7 @@ from torch import nn
 
 from course_lib.datasets.text import tiny_shakespeare
 from course_lib.grading import Manual
-from course_lib.grading.authoring import READY_MADE, normal, sizes
+from course_lib.grading.authoring import READY_MADE, drawn_again, normal, sizes, uniform
 from course_lib.grading.solutions import Solutions
 
 solutions = Solutions("project2_gpt.ipynb")
@@ -24,8 +24,8 @@ def integers(rng, high, *shape):
     return torch.randint(high, shape, generator=rng)
 
 
-def left_padded(lengths):
-    return torch.arange(max(lengths)).flip(0) < torch.tensor(lengths)[:, None]
+def left_padded(lengths, total=None):
+    return torch.arange(total or max(lengths)).flip(0) < torch.tensor(lengths)[:, None]
 
 
 def words_of(rng, letters, count):
@@ -33,6 +33,7 @@ def words_of(rng, letters, count):
     return ["".join(letters[i] for i in integers(rng, len(letters), n)) for n in lengths]
 
 
+@drawn_again
 def bpe_cases(rng, hidden):
     often, rarely = "".join(chr(97 + i) for i in sizes(rng, 2, 0, 9)), "xy"
     yield "one merge", {"text": f"{often},{often},{often}.{rarely}", "count": 1}
@@ -40,14 +41,19 @@ def bpe_cases(rng, hidden):
     yield "repeated words", {"text": f"{rarely}!" * 5 + f"{often}r {often}s {often}t", "count": 1}
     yield "runs of one letter", {"text": "aaaaa aaab baaa", "count": 4}
     yield "many merges", {"text": " ".join(words_of(rng, "abcde", 60)), "count": 25}
+    text = " ".join(words_of(rng, "abAB \n!", 40))
+    yield "many merges", {"text": f" {text}\n\n", "count": sizes(rng, 1, 26, 60)[0]}
     yield "letters outside ASCII", {"text": " ".join(words_of(rng, "éü中a", 20)), "count": 8}
     yield "more merges than the text allows", {"text": often, "count": 5}
+    yield "more merges than the text allows", {"text": "", "count": 1}
+    yield "no merges", {"text": often, "count": 0}
 
 
 def bpe_probe(answer, text, count):
     return [list(map(int, pair)) for pair in answer(text, count)]
 
 
+@drawn_again
 def tokenizer_cases(rng, hidden):
     def case(text, merges, ids=None):
         return {"merges": merges, "text": text, "ids": ids}
@@ -60,9 +66,14 @@ def tokenizer_cases(rng, hidden):
     yield "one merge", case("the cat then", [(116, 104)])
     yield "merges of merged tokens", case(" ".join(words_of(rng, "abcd", 12)), trained("abcd"))
     yield "merges whose order matters", case("abc abab", [(98, 99), (97, 98)])
+    yield (
+        "merges whose order matters",
+        case("abc aaa aaaaa", [(98, 99), (97, 98), (257, 99), (97, 97)]),
+    )
     yield "a merge that would cross two pre-tokens", case("a b a.", [(97, 32), (97, 46)])
-    yield "any Unicode text", case(f" 中é\r\n\t{mixed}e\u0301  ", trained("éü中a"))
-    yield "an empty text", case("", [(97, 98)])
+    yield "any Unicode text", case(f" 中é\r\n\t\0{mixed}e\u0301  ", trained("éü中a"))
+    yield "an empty text, or no merges", case("", [(97, 98)])
+    yield "an empty text, or no merges", case("An ab", [])
     yield "ids that are not valid UTF-8", case("", [(97, 195)], [256, 169, 256, 98, 255])
 
 
@@ -74,37 +85,50 @@ def tokenizer_probe(answer, merges, text, ids):
     return {"encode": encoded, "decode": tokenizer.decode(encoded)}
 
 
+@drawn_again
 def mask_cases(rng, hidden):
-    lengths = [7, *sizes(rng, 2, 1, 5)]
-    yield "no padding and no cache", {"padding": left_padded([4, 4]), "new": 4}
-    yield "padding on the left", {"padding": left_padded(lengths), "new": 7}
-    yield "one new token", {"padding": left_padded(lengths), "new": 1}
-    yield "several new tokens after a cache", {"padding": left_padded([*lengths, 2]), "new": 3}
+    total, batch = sizes(rng, 1, 8, 11)[0] if hidden else 7, sizes(rng, 1, 2, 4)[0]
+    padding = left_padded(sizes(rng, batch, 1, total - 1), total)
+    yield "no padding and no cache", {"padding": left_padded([total] * batch), "new": total}
+    yield "padding on the left", {"padding": padding, "new": total}
+    yield "one new token", {"padding": padding, "new": 1}
+    padding = left_padded([*sizes(rng, batch, 3, total), 2], total)
+    yield "several new tokens after a cache", {"padding": padding, "new": sizes(rng, 1, 3, 5)[0]}
 
 
 def mask_probe(answer, padding, new):
     return dict(zip(("mask", "positions"), answer(padding, new), strict=True))
 
 
+@drawn_again
 def attention_cases(rng, hidden):
-    def case(heads, lengths, new):
-        width, earlier = 4 * heads, max(lengths) - new
+    def case(heads, lengths, total, new, backward=False):
+        head_width = sizes(rng, 1, 4, 7)[0]
+        width = heads * head_width
         shapes = [(width, 3 * width), (3 * width,), (width, width), (width,)]
         return {
-            "weights": [normal(rng, *shape) / 2 for shape in shapes],
+            "weights": [normal(rng, *shape) / width**0.5 for shape in shapes],
             "x": normal(rng, len(lengths), new, width),
-            "mask": solutions["mask_and_positions"](left_padded(lengths), new)[0],
-            "past": [normal(rng, len(lengths), heads, earlier, 4) for _ in range(2)],
+            "mask": solutions["mask_and_positions"](left_padded(lengths, total), new)[0],
+            "past": [normal(rng, len(lengths), heads, total - new, head_width) for _ in range(2)],
+            "backward": backward,
         }
 
-    yield "one head", case(1, [5], 5)
-    yield "several heads, and padding", case(3, [5, *sizes(rng, 2, 2, 4)], 5)
-    yield "a past", case(2, [7, 5, 6], 3)
+    total, heads = sizes(rng, 1, 7, 9)[0], sizes(rng, 1, 2, 4)[0]
+    yield "one head", case(1, [total], total, total)
+    yield "several heads, and padding", case(3, sizes(rng, 3, 2, 6), total, total)
+    for new in (1, sizes(rng, 1, 2, 4)[0]):
+        yield "a past", case(heads, sizes(rng, 5, 2, 6), total, new)
+    yield "a backward pass", case(heads, [total, 4], total, total, backward=True)
 
 
-def attention_probe(answer, weights, x, mask, past):
+def attention_probe(answer, weights, x, mask, past, backward):
+    from course_lib.grading.probing import backward_pass
+
     module = answer(x.shape[-1], past[0].shape[1]).eval()
     module.set_weights(*weights)
+    if backward:
+        return backward_pass(module, lambda x: module(x, mask, None)[0], x=x)
     output, (keys, values) = module(x, mask, tuple(past) if past[0].numel() else None)
     return {"keys": keys, "values": values, "output": output}
 
@@ -114,50 +138,99 @@ class SeparateProjections(nn.Module):
         super().__init__()
         self.heads, self.drop = heads, nn.Dropout(0.1)
 
-    def set_weights(self, W_QKV, b_QKV, *output):
-        self.parts, self.out = list(zip(W_QKV.chunk(3, 1), b_QKV.chunk(3), strict=True)), output
+    def set_weights(self, W_QKV, b_QKV, W_O, b_O):
+        self.W = nn.ParameterList(each.clone() for each in (*W_QKV.chunk(3, 1), W_O))
+        self.b = nn.ParameterList(each.clone() for each in (*b_QKV.chunk(3), b_O))
 
     def forward(self, x, mask, past=None):
-        q, *kv = (torch.stack((x @ w + b).chunk(self.heads, -1), 1) for w, b in self.parts)
+        projected = [x @ self.W[part] + self.b[part] for part in range(3)]
+        q, *kv = (torch.stack(each.chunk(self.heads, -1), 1) for each in projected)
         k, v = [torch.cat(pair, 2) for pair in zip(past, kv, strict=True)] if past else kv
         scores = torch.einsum("bhid,bhjd->bhij", q, k) / k.shape[-1] ** 0.5
         mixed = self.drop(scores.where(mask[:, None], -1e9).softmax(-1)) @ v
-        return torch.cat(mixed.unbind(1), -1) @ self.out[0] + self.out[1], [k, v]
+        return torch.cat(mixed.unbind(1), -1) @ self.W[3] + self.b[3], [k, v]
 
 
 def gpt_cases(rng, hidden):
-    for situation, test in {
-        "a change to a later token": "causal",
-        "a count of the parameters": "count",
-        "a change to the order of earlier tokens": "order",
-        "padding on the left": "padding",
-        "the loss before training": "loss",
-    }.items():
-        yield situation, {"ids": torch.tensor([sizes(rng, 8, 1, 99)]), "test": test}
+    def case(test, width=48, heads=4, layers=2):
+        # Neither size is a multiple of the width, by which the probe knows the embeddings.
+        vocab_size, context = sizes(rng, 1, 97, 103)[0], sizes(rng, 1, 13, 15)[0]
+        ids = torch.tensor([sizes(rng, context, 0, vocab_size - 1) for _ in range(2)])
+        ids[:, 3] = 0
+        settings = [vocab_size, context, width, heads, layers]
+        return {"settings": settings, "ids": ids, "values": None, "test": test}
+
+    def with_values(scale, heads=1):
+        square = normal(rng, 12, 12)
+        values = [scale * normal(rng, 103, 12), (square + square.T) / 4, normal(rng, 12)]
+        drawn = case("values", 12, heads, 3 if hidden else 2) | {"values": values}
+        return drawn | {"_expected": gpt_probe(solutions["GPT"], **drawn).detach()}
+
+    yield "a change to a later token", case("causal")
+    yield "a backward pass", case("count", *([18, 3, 3] if hidden else [16, 2, 2]))
+    yield "a change to the order of earlier tokens", case("order", layers=1)
+    yield "padding on the left", case("padding")
+    yield "the loss before training", case("loss")
+    for scale in (1, 0.003):
+        yield "the check's own weights", with_values(scale)
+    yield "another number of heads", case("heads", heads=3 if hidden else 2)
 
 
-def gpt_probe(answer, ids, test):
-    model = answer(100, 12, 48, 4, 1 if test == "order" else 2).eval()
+def gpt_probe(answer, settings, ids, values, test):
+    from course_lib.grading.attention_probing import attention_in
+    from course_lib.grading.probing import backward_pass
+
+    model, width = answer(*settings).eval(), settings[2]
     if test == "loss":
-        return -model(ids)[0, :-1].log_softmax(-1).gather(1, ids[:, 1:].T).mean()
-    if test == "count":
-        model(ids).square().sum().backward()
-        return sum(p.numel() for p in model.parameters() if p.grad is not None)
+        return -model(ids)[:, :-1].log_softmax(-1).gather(2, ids[:, 1:, None]).mean()
+    if test == "values":
+        # With one head, one vector and one symmetric matrix, the layers' order and layout are free.
+        table, square, vector = values
+        for parameter in model.parameters():
+            grids = torch.meshgrid(*map(torch.arange, parameter.shape), indexing="ij")
+            places = [grid for grid, n in zip(grids, parameter.shape, strict=True) if n >= width]
+            rows = [grid for grid in places if (grid.max() + 1) % width]
+            columns = [grid % width for grid in places if not (grid.max() + 1) % width]
+            source = table if rows else square if len(columns) == 2 else vector
+            parameter.data.copy_(source[(*rows, *columns)])
+        return model(ids)
     for parameter in model.parameters():
         parameter.data.normal_(std=0.3)
-    if test == "padding":
-        longer = torch.nn.functional.pad(ids, (3, 0), value=7).repeat(2, 1)
-        return [model(ids), model(longer, torch.arange(11) >= torch.tensor([[3], [0]]))[:1, 3:]]
-    order = [0, 1, 2, 3, 4, 5, 7, 6] if test == "causal" else [1, 0, 2, 3, 4, 5, 6, 7]
-    return [model(ids), model(ids[:, order])]
-
-
-def gpt_verdict(found, test, **case):
-    if test == "loss":
-        return None if abs(found - math.log(100)) < 0.7 else "it is far from ln vocab_size"
     if test == "count":
-        return None if found == 62016 else f"{found} are trained, and it should be 62016"
-    if found[0].shape != (1, 8, 100):
+        return list(backward_pass(model, lambda: model(ids[:, 4:9])).values())
+    if test == "heads":
+        return len(
+            {tuple(m.flatten().tolist()) for m in attention_in(lambda: model(ids[:1]))["maps"]}
+        )
+    if test == "padding":
+        real = torch.arange(ids.shape[1]) >= torch.tensor([[3], [5]])
+        alone = torch.cat([model(ids[:1, 3:]), model(ids[1:, 5:])], dim=1)
+        return [alone, model(ids, real)[real][None]]
+    order = [0, 1, 2, 3, 4, 5, 7, 6] if test == "causal" else [1, 0, 2, 3, 4, 5, 6, 7]
+    ids[0, :8] = torch.arange(8) * 5 + ids[0, 0] % 50
+    return [model(ids[:1, :8]), model(ids[:1, order])]
+
+
+def gpt_verdict(found, settings, test, _expected=None, **case):
+    from course_lib.grading.attention_probing import NO_ATTENTION
+
+    vocab_size, context, width, heads, layers = settings
+    if test == "loss":
+        return None if abs(found - math.log(vocab_size)) < 0.7 else "it is far from ln vocab_size"
+    if test == "count":
+        expected = width * (vocab_size + context + 2) + layers * width * (12 * width + 13)
+        if found[0] != expected:
+            return f"{found[0]} parameters are trained, and it should be {expected}"
+        return None if found[1] else "a part of the gradient is cut off"
+    if test == "heads":
+        wrong = "the blocks do not have `heads` heads each" if found else NO_ATTENTION
+        return None if found == heads * layers else wrong
+    if test == "values":
+        is_same = found.shape == _expected.shape and (found - _expected).abs().max() < (
+            3e-5 * _expected.abs().max()
+        )
+        return None if is_same else "the logits differ from those of GPT-2's architecture"
+    if test != "padding" and found[0].shape != (1, 8, vocab_size):
         return "the logits do not have the shape (batch, length, vocab_size)"
     change = (found[0] - found[1]).abs().amax(dim=-1)[0]
     if test == "causal" and not (change[:6].max() < 1e-4 < change[6]):
@@ -170,8 +243,9 @@ def gpt_verdict(found, test, **case):
 
 
 def checkpoint_cases(rng, hidden):
-    def case(width, heads, layers):
-        shapes = {"wte.weight": (13, width), "wpe.weight": (9, width)}
+    def case(width, heads, layers, scale=0.7):
+        vocab_size, context = sizes(rng, 2, 9, 15)
+        shapes = {"wte.weight": (vocab_size, width), "wpe.weight": (context, width)}
         parts = {"ln_f": (width,)}
         for layer in range(layers):
             parts |= {
@@ -184,13 +258,15 @@ def checkpoint_cases(rng, hidden):
             }
         for name, shape in parts.items():
             shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
-        weights = {name: normal(rng, *shape) * 0.7 for name, shape in shapes.items()}
-        weights |= {f"h.{i}.attn.bias": torch.ones(1, 1, 9, 9).tril() for i in range(layers)}
+        weights = {name: normal(rng, *shape) * scale for name, shape in shapes.items()}
+        mask = torch.ones(1, 1, context, context).tril()
+        weights |= {f"h.{i}.attn.bias": mask for i in range(layers)}
         weights = {f"transformer.{name}": weights[name] for name in sorted(weights)}
-        return {"weights": weights, "heads": heads, "ids": integers(rng, 13, 2, 9)}
+        return {"weights": weights, "heads": heads, "ids": integers(rng, vocab_size, 2, context)}
 
     yield "a small checkpoint with one block", case(6, 2, 1)
-    yield "a small checkpoint with three blocks", case(6, 3, 3)
+    yield "a small checkpoint with several blocks", case(6, 3, 3)
+    yield "a small checkpoint with several blocks", case(4, 1, 11, scale=0.3)
     yield "DistilGPT2", {"weights": None, "heads": 12, "ids": integers(rng, 5000, 1, 6)}
 
 
@@ -199,27 +275,34 @@ def checkpoint_probe(answer, weights, heads, ids):
 
     from course_lib.pretrained import hub
 
-    weights = weights or files.load_file(hub.locate("distilbert/distilgpt2") / "model.safetensors")
+    given = weights or files.load_file(hub.locate("distilbert/distilgpt2") / "model.safetensors")
+    model = answer(dict(given), heads)
     with torch.no_grad():
-        return {"logits": answer(weights, heads).eval()(ids)[..., :40]}
+        found = {"logits": model.eval()(ids)[..., :40]}
+    if weights:
+        subclass = type("Subclass", (type(model),), {})
+        found["whether it builds `Model`"] = isinstance(answer(given, heads, subclass), subclass)
+    return found
 
 
+@drawn_again
 def cache_cases(rng, hidden):
     for situation, (lengths, chunks, test) in {
         "one token at a time": ([6], [1] * 6, "logits"),
-        "calls with several new tokens": ([9, 9], [2, 4, 1, 2], "logits"),
-        "padding on the left": ([9, *sizes(rng, 2, 3, 7)], [4, 3, 1, 1], "logits"),
-        "two texts in turn": ([6], [3, 1, 2], "two texts"),
+        "calls with several new tokens": ([10, 10], sizes(rng, 4, 1, 4), "logits"),
+        "padding on the left": (sizes(rng, 3, 3, 8), [*sizes(rng, 2, 3, 4), 1, 1], "logits"),
+        "two texts in turn": ([6], sizes(rng, 3, 1, 3), "two texts"),
         "a count of the arithmetic": ([24], [23, 1], "work"),
     }.items():
-        ids = integers(rng, 30, len(lengths), max(lengths))
-        yield situation, {"ids": ids, "real": left_padded(lengths), "chunks": chunks, "test": test}
+        ids, real = integers(rng, 30, len(lengths), sum(chunks)), left_padded(lengths, sum(chunks))
+        case = {"ids": ids, "real": real, "chunks": chunks, "layers": sizes(rng, 1, 2, 4)[0]}
+        yield situation, case | {"test": test}
 
 
-def cache_probe(answer, ids, real, chunks, test):
+def cache_probe(answer, ids, real, chunks, layers, test):
     from torch.utils.flop_counter import FlopCounterMode
 
-    model = answer(30, 24, 12, 3, 2).eval().requires_grad_(False)
+    model = answer(30, 24, 12, 3, layers).eval().requires_grad_(False)
     for parameter in model.parameters():
         parameter.normal_(std=0.5)
     cache, other, done, parts, work = None, None, 0, [], []
@@ -245,23 +328,42 @@ def cache_verdict(found, test, **case):
     return None
 
 
+@drawn_again
 def sampling_cases(rng, hidden):
-    def case(temperature=(1.0, 1.0, 1.0), top_k=(0, 0, 0), top_p=(1.0, 1.0, 1.0)):
-        p = torch.tensor([0.36, 0.24, 0.17, 0.11, 0.07, 0.05])
-        rows = [p[torch.randperm(6, generator=rng)].log() + normal(rng, 1) for _ in range(3)]
-        settings = {"temperature": temperature, "top_k": top_k, "top_p": top_p}
-        return {"logits": torch.stack(rows)} | {k: torch.tensor(v) for k, v in settings.items()}
+    def case(temperature=(1.0, 1.0, 1.0), top_k=(0, 0, 0), kept=None, level=0):
+        """`kept` is the number of tokens that top-p keeps in each row."""
+        size = sizes(rng, 1, 6, 9)[0]
+        ranked = -(0.2 + 0.3 * torch.rand(3, size, generator=rng)).cumsum(dim=1)
+        logits = torch.stack([row[torch.randperm(size, generator=rng)] for row in ranked])
+        drawn = {"logits": logits + level + normal(rng, 3, 1)}
+        drawn |= {"temperature": torch.tensor(temperature), "top_k": torch.tensor(top_k)}
+        top_p = torch.ones(3)
+        p = solutions["sampling_probabilities"](*drawn.values(), top_p).sort(descending=True)[0]
+        for row, count in enumerate(kept or []):
+            # Near either end of the range that keeps `count` tokens, and safe from rounding.
+            top_p[row] = p[row, :count].sum() - p[row, count - 1] * (0.98 if row % 2 else 0.02)
+        return drawn | {"top_p": top_p}
 
-    yield "temperatures", case(temperature=(0.5, 1.0, 2.0))
-    yield "a temperature of 0 in one row", case(temperature=(0.7, 0.0, 1.0))
-    yield "top-k", case(top_k=(2, 0, 9))
-    yield "top-p", case(top_p=(0.7, 0.5, 0.9))
-    yield "a top-p below the largest probability", case(top_p=(0.1, 0.3, 0.7))
-    yield "all three together", case((0.5, 2.0, 1.0), (4, 3, 2), (0.75, 0.6, 0.5))
+    cold, warm = uniform(rng, 0.4, 0.8), uniform(rng, 1.5, 2.5)
+    yield "temperatures", case((cold, 1.0, warm))
+    yield "temperatures", case((0.05, warm, 0.2), level=30)
+    yield "a temperature of 0 in one row", case((cold, 0.0, 1.0))
+    yield "a temperature of 0 in one row", case((0.0, warm, 0.0), (3, 0, 0), level=-9)
+    yield "top-k", case(top_k=(sizes(rng, 1, 2, 5)[0], 0, 12))
+    yield "top-k", case(top_k=(0, 1, 5), level=-9)
+    yield "top-p", case(kept=sizes(rng, 3, 2, 5))
+    yield "a top-p below the largest probability", case(kept=(1, 1, 3))
+    yield "all three together", case((cold, warm, 1.0), (5, 4, 3), (3, 3, 2))
 
 
+def sampling_probe(answer, logits, temperature, top_k, top_p):
+    calls = ("the result", "the result of a second call with the same settings")
+    return {call: answer(logits.clone(), temperature, top_k, top_p) for call in calls}
+
+
+@drawn_again
 def generation_cases(rng, hidden):
-    def case(lengths, count, end=99, test="tokens"):
+    def case(lengths, count, end=99, test="order"):
         prompts = [(1 + integers(rng, 10, length)).tolist() for length in lengths]
         return {"prompts": prompts, "count": count, "end": end, "test": test}
 
@@ -272,16 +374,22 @@ def generation_cases(rng, hidden):
         ]
         return {"prompts": [*prompts, [1]], "count": 8, "end": 1, "test": test}
 
-    yield "one prompt", case([3], 4)
-    yield "prompts of different lengths", case(sizes(rng, 3, 1, 6), 5)
+    yield "one prompt", case([3], sizes(rng, 1, 3, 6)[0])
+    yield "one prompt", case([1], 1)
+    yield "prompts of different lengths", case(sizes(rng, 4, 1, 7), 5)
     yield "a prompt with the id 0", case([], 3) | {"prompts": [[0, 4, 0], [2, 0]]}
     yield "rows that end at different times", ending("tokens")
+    for end in (0, sizes(rng, 1, 2, 10)[0]):
+        yield "rows that end at different times", case(sizes(rng, 6, 1, 7), 9, end)
     yield "a count of the tokens given to `step`", ending("work")
 
 
 def generation_probe(answer, prompts, count, end, test):
     class Summer(torch.nn.Module):
-        """Predicts the sum of the real tokens, modulo 11. A real 0 counts as 5."""
+        """Predicts the sum of the real tokens, modulo 11. A real 0 counts as 5.
+
+        In a test of the order, each token is first multiplied by its place in the text.
+        """
 
         columns = 0
 
@@ -290,37 +398,47 @@ def generation_probe(answer, prompts, count, end, test):
             seen = ids if cache is None else torch.cat([cache, ids], dim=1)
             if seen.shape != padding.shape:
                 raise ValueError("`padding` must cover the cached tokens and the new ones")
-            sums = (seen.where(seen > 0, 5 * (end == 99)) * padding).cumsum(dim=1) * padding % 11
+            if not 0 <= ids.min() <= ids.max() < 11:
+                raise ValueError("every id must be in the vocabulary")
+            factors = padding * (padding.cumsum(dim=1) if test == "order" else 1)
+            sums = (seen.where(seen > 0, 5 * (end != 1)) * factors).cumsum(dim=1) * padding % 11
             return torch.eye(11)[sums[:, -ids.shape[1] :]], seen
 
+    def choose(logits):
+        """Give each row a setting of its own, in a test of the order."""
+        return (logits.argmax(dim=-1) + (test == "order") * torch.arange(len(prompts))) % 11
+
     model = Summer()
-    rows = answer(model, prompts, count, end, lambda logits: logits.argmax(dim=-1))
+    rows = answer(model, prompts, count, end, choose)
     if test == "work":
-        return {
-            "the test that no token came twice, and none long after the end": model.columns <= 5
-        }
+        return {"whether each token came once, and none long after the end": model.columns <= 5}
     return {"the new ids": [list(map(int, row)) for row in rows]}
 
 
+@drawn_again
 def schedule_cases(rng, hidden):
-    warmup = sizes(rng, 1, 10, 30)[0]
-    settings = {"peak": 2.0, "floor": 0.25, "warmup": warmup, "steps": 100}
-    for situation, steps in {"the warm-up": (1, warmup), "later steps": (40, 100, 150)}.items():
-        for step in steps:
-            yield situation, {"step": step} | settings
+    warmup, steps = sizes(rng, 1, 10, 30)[0], sizes(rng, 1, 50, 70)[0]
+    settings = {"peak": uniform(rng, 2, 4), "floor": uniform(rng, 0.2, 0.5)}
+    later = (warmup + 1, 40, steps - 1, steps, steps + 1, steps + 25, 3 * steps)
+    for situation, numbers in {"the warm-up": (1, 6, warmup), "later steps": later}.items():
+        for step in numbers:
+            yield situation, {"step": step} | settings | {"warmup": warmup, "steps": steps}
 
 
+@drawn_again
 def validation_cases(rng, hidden):
-    for situation, (length, dropout) in {
-        "windows of equal length": (13, 0),
-        "a shorter last window": (14, 0),
-        "a model with dropout": (13, 1),
-    }.items():
-        ids, table = integers(rng, 7, length), 2 * normal(rng, 7, 7)
-        yield situation, {"table": table, "ids": ids, "dropout": dropout}
+    context, vocab_size = sizes(rng, 2, 5, 9) if hidden else (4, 10)
+    for situation, length, dropout in [
+        ("windows of equal length", 3 * context + 1, 0),
+        ("a shorter last window", 3 * context + 2, 0),
+        ("a shorter last window", 70 * context, 0),
+        ("a model with dropout", 2 * context + 1, 1),
+    ]:
+        ids, table = integers(rng, vocab_size, length), 2 * normal(rng, vocab_size, vocab_size)
+        yield situation, {"table": table, "ids": ids, "context": context, "dropout": dropout}
 
 
-def validation_probe(answer, table, ids, dropout):
+def validation_probe(answer, table, ids, context, dropout):
     class Model(torch.nn.Module):
         def __init__(self):
             super().__init__()
@@ -329,22 +447,27 @@ def validation_probe(answer, table, ids, dropout):
         def forward(self, windows):
             return self.table[windows].cumsum(dim=1) * (1 + dropout * self.training)
 
-    return float(answer(Model(), ids, 4))
+    return float(answer(Model(), ids, context))
 
 
+@drawn_again
 def train_cases(rng, hidden):
-    for situation, settings in {
-        "a few steps": {},
-        "a learning rate that changes": {"rising": 0.2},
-        "a small `max_norm`": {"max_norm": 0.05},
-        "a model that arrives in evaluation mode": {"dropout": 0.5},
-        "resuming, with SGD and the same batch in every step": {"pause": 2, "rising": 0.2},
-        "resuming with AdamW": {"pause": 2, "adamw": True},
-        "resuming with random batches": {"pause": 2, "random": True},
-        "a checkpoint that is used after more training": {"pause": 2, "later": True},
-    }.items():
+    pause, stop = sizes(rng, 1, 2, 3)[0], sizes(rng, 1, 6, 9)[0]
+    rising = uniform(rng, 0.1, 0.3)
+    for situation, settings in [
+        ("a few steps", {}),
+        ("a learning rate that changes", {"rising": rising}),
+        ("a small `max_norm`", {"max_norm": uniform(rng, 0.03, 0.1)}),
+        ("a model that arrives in evaluation mode", {"dropout": 0.5}),
+        ("resuming, with SGD and the same batch in every step", {"pauses": [pause], "rising": 0.2}),
+        ("resuming, with SGD and the same batch in every step", {"pauses": [stop], "dropout": 0.5}),
+        ("resuming with AdamW", {"pauses": [pause], "adamw": True}),
+        ("resuming with random batches", {"pauses": [1, 4], "random": True, "dropout": 0.5}),
+        ("a checkpoint that is used after more training", {"pauses": [pause], "later": True}),
+        ("a checkpoint that is used twice", {"pauses": [pause], "twice": True, "adamw": True}),
+    ]:
         case = {"table": normal(rng, 6, 6), "text": integers(rng, 6, 5, 2, 5)}
-        yield situation, case | {"settings": settings}
+        yield situation, case | {"settings": settings | {"stop": stop}}
 
 
 def train_probe(answer, table, text, settings):
@@ -354,9 +477,11 @@ def train_probe(answer, table, text, settings):
         def __init__(self):
             super().__init__()
             self.table = torch.nn.Parameter(table.clone())
+            self.bias = torch.nn.Parameter(torch.zeros(6))
 
         def forward(self, inputs):
-            return self.table[inputs] * (1 - settings.get("dropout", 0) * self.training)
+            logits = 3 * self.table[inputs] + self.bias
+            return logits * (1 - settings.get("dropout", 0) * self.training)
 
     def get_batch():
         rows = text[int(torch.randint(5, ())) if settings.get("random") else 0]
@@ -364,21 +489,31 @@ def train_probe(answer, table, text, settings):
 
     def fresh(seed):
         torch.manual_seed(seed)
-        made = Model().eval()
-        kind = torch.optim.AdamW if settings.get("adamw") else torch.optim.SGD
-        return made, kind(made.parameters(), 1.0)
+        made, groups = Model().eval(), []
+        for parameter in made.parameters():
+            groups.append({"params": [parameter]})
+        # A larger `eps` keeps AdamW from magnifying the rounding errors of tiny gradients.
+        adamw = settings.get("adamw") and torch.optim.AdamW(groups, 1.0, eps=1e-3)
+        return made, adamw or torch.optim.SGD(groups, 1.0)
 
-    rates = [0.3 + settings.get("rising", 0) * number for number in range(20)]
+    rates = [0.2 * (1 + settings.get("rising", 0) * number) for number in range(20)]
     rest = get_batch, rates.__getitem__, settings.get("max_norm", 100.0)
     pair, resumed = fresh(0), []
-    if "pause" in settings:
-        kept, file = answer(*pair, *rest, settings["pause"]), io.BytesIO()
+    for pause in settings.get("pauses", []):
+        kept, file = answer(*pair, *rest, pause, *resumed), io.BytesIO()
         if settings.get("later"):
             answer(*pair, *rest, 3)
         torch.save(kept, file)
-        pair, resumed = fresh(1), [torch.load(io.BytesIO(file.getvalue()))]
-    result = answer(*pair, *rest, 7, *resumed)
-    return {"losses": list(map(float, result["losses"])), "the final weight matrix": pair[0].table}
+        resumed = [torch.load(io.BytesIO(file.getvalue()))]
+        if settings.get("twice"):
+            answer(*fresh(2), *rest, 5, *resumed)
+        pair = fresh(pause)
+    result = answer(*pair, *rest, settings["stop"], *resumed)
+    return {
+        "losses": list(map(float, result["losses"])),
+        "the final weight matrix": pair[0].table,
+        "the final bias": pair[0].bias,
+    }
 
 
 def budget_cases(rng, hidden):
@@ -390,6 +525,7 @@ def budget_cases(rng, hidden):
 
 def budget_probe(answer, order, seed, ends):
     from course_lib.datasets import text
+    from course_lib.grading.attention_probing import shuffled
 
     plays, rng, calls = text.tiny_shakespeare(), torch.Generator().manual_seed(seed), []
     recode = dict(zip(map(ord, sorted(set(plays.train))), order, strict=True))
@@ -408,13 +544,17 @@ def budget_probe(answer, order, seed, ends):
     contexts = unseen[torch.tensor(ends)[:, None] + torch.arange(-64, 0)]
     with torch.no_grad():
         last = torch.cat([model(rows)[:, -1].float() for rows in contexts.split(50)])
-    return [last, sum(tensor.numel() for tensor in tensors), len(calls)]
+        for tensor in tensors:
+            tensor.data = shuffled(tensor)
+        ruined = torch.cat([model(rows)[:, -1].float() for rows in contexts[:500].split(50)])
+    return [last, ruined, sum(tensor.numel() for tensor in tensors), len(calls)]
 
 
 def budget_verdict(found, order, seed, ends):
     from course_lib.datasets import text
+    from course_lib.grading.attention_probing import NOT_FROM_PARAMETERS
 
-    logits, parameters, batches = found
+    logits, ruined, parameters, batches = found
     if parameters > 100_000:
         return f"the model has {parameters:,} parameters, and the limit is 100,000"
     if batches > 400:
@@ -422,9 +562,11 @@ def budget_verdict(found, order, seed, ends):
     plays = text.tiny_shakespeare()
     id_of = dict(zip(sorted(set(plays.train)), order, strict=True))
     truth = torch.tensor([id_of[plays.validation[end]] for end in ends])
-    return torch.nn.functional.cross_entropy(logits, truth)
+    loss = torch.nn.functional.cross_entropy
+    return NOT_FROM_PARAMETERS if loss(ruined, truth[:500]) < 2.8 else loss(logits, truth)
 
 
+SHORTCUT = dict.fromkeys(["if False", "pair[1] not in"], "This test only saves time.")
 QUESTIONS = [
     solutions.question(
         "train_bpe",
@@ -455,6 +597,7 @@ QUESTIONS = [
         ],
         cases=bpe_cases,
         probe=bpe_probe,
+        accepted=SHORTCUT,
     ),
     solutions.question(
         "Tokenizer",
@@ -474,6 +617,7 @@ QUESTIONS = [
         [[("min(found, key=self.new_ids.get)", "next(p for p in self.new_ids if p in found)")]],
         cases=tokenizer_cases,
         probe=tokenizer_probe,
+        accepted=SHORTCUT,
     ),
     question(
         "mask_and_positions",
@@ -503,6 +647,7 @@ QUESTIONS = [
         [[("padding.cumsum(dim=1) - padding.long()", "(padding.cumsum(1) - 1).clamp(min=0)")]],
         cases=mask_cases,
         probe=mask_probe,
+        accepted={"columns <= of": "The second term allows the diagonal anyway."},
     ),
     question(
         "CausalAttention",
@@ -546,6 +691,8 @@ QUESTIONS = [
             " huge. GPT-2 uses 0.02.": ("std=0.02", "std=1"),
             "Take both the mask and the positions from `mask_and_positions`, with the given"
             " `padding`.": ("wpe(positions)", "wpe(torch.arange(ids.shape[1]))"),
+            "Compare your block with the text: the place of each norm and residual connection, the"
+            " kind of GELU, and the scale of the scores.": ("x + attended", "attended"),
             "Are the position embeddings added?": ("wpe(positions)", "wpe(positions * 0)"),
         },
         [
@@ -565,6 +712,10 @@ QUESTIONS = [
         cases=gpt_cases,
         probe=gpt_probe,
         verdict=gpt_verdict,
+        accepted={
+            "std=0.04": "The loss before training is still close to ln vocab_size.",
+            "# presents.append": "Only question 7 reads the cache, and it fails this change.",
+        },
     ),
     question(
         "load_gpt2",
@@ -589,6 +740,7 @@ QUESTIONS = [
         probe=checkpoint_probe,
         forbidden=(*READY_MADE, GPT2_BLOCK),
         tolerance=5e-5,
+        accepted={"in name else tensor": "The transpose of a vector is that vector."},
     ),
     question(
         "CachedGPT",
@@ -640,6 +792,12 @@ QUESTIONS = [
         },
         [[("temperature.masked_fill(is_greedy, 1)", "temperature.clamp(min=1e-6)")]],
         cases=sampling_cases,
+        probe=sampling_probe,
+        accepted={
+            "is_greedy, 2": "A greedy row keeps one token at any temperature.",
+            "top_k.masked_fill_": "The vocabulary's size means the same as 0, in later calls too.",
+            "p <= top_p": "It differs only if a sum is exactly `top_p`, which rounding decides.",
+        },
     ),
     question(
         "generate",
@@ -666,6 +824,7 @@ QUESTIONS = [
         [[("[0] * (longest", "[7] * (longest")]],
         cases=generation_cases,
         probe=generation_probe,
+        accepted={"[1] * (longest": "The text allows any valid id as padding."},
     ),
     question(
         "learning_rate_at",
@@ -680,6 +839,7 @@ QUESTIONS = [
         },
         [[("(1 + math.cos(math.pi * progress)) / 2", "math.cos(math.pi * progress / 2) ** 2")]],
         cases=schedule_cases,
+        accepted={"step < warmup": "Both formulas give `peak` at that step."},
     ),
     question(
         "validation_loss",
@@ -746,7 +906,9 @@ QUESTIONS = [
         verdict=budget_verdict,
         bands={2.7: 0.4, 2.33: 0.7, 2.15: 1},
         max_steps=400,
-        seconds=60,
+        seconds=65,
+        too_good=1.6,
+        off_limits=["tiny_shakespeare"],
     ),
     Manual(
         name="bytes_or_bpe",

@@ -9,7 +9,7 @@ import torch
 
 from course_lib.datasets.entities import uner
 from course_lib.grading import Manual
-from course_lib.grading.authoring import normal, sizes
+from course_lib.grading.authoring import drawn_again, normal, sizes, uniform
 from course_lib.grading.solutions import Solutions
 
 solutions = Solutions("project3_bert.ipynb")
@@ -19,6 +19,8 @@ FROM_THE_LIBRARY = (
     "course_lib.models.lora.LoRALinear",
     "course_lib.training.finetuning.fine_tune",
 )
+KINDS = ("PER", "ORG", "LOC")
+UNER = ("uner", "en_ewt-ud-test.iob2")
 with_models = partial(solutions.question, forbidden=FROM_THE_LIBRARY)
 
 
@@ -31,70 +33,104 @@ def offsets_for(rng, count):
     return [[0, 0], *offsets, [0, 0]]
 
 
+def pick(rng, options):
+    return options[sizes(rng, 1, 0, len(options) - 1)[0]]
+
+
+@drawn_again
 def tagging_cases(rng, hidden):
-    def case(*entities, shift=0):
-        offsets = offsets_for(rng, 7)
-        spans = [[offsets[i][0] + shift, offsets[j][1], kind] for i, j, kind in entities]
+    def case(*entities, begin=0, end=0):
+        offsets = offsets_for(rng, sizes(rng, 1, 7, 10)[0])
+        spans = [[offsets[i][0] + begin, offsets[j][1] + end, kind] for i, j, kind in entities]
         return {"offsets": offsets, "spans": spans}
 
-    yield "an entity of four tokens", case((4, 7, "ORG"))
-    yield "entities of one and of two tokens", case((4, 4, "PER"), (6, 7, "LOC"))
+    yield "an entity of four tokens", case((4, 7, pick(rng, KINDS)))
+    yield "entities of other lengths", case((4, 4, "PER"), (6, 7, "LOC"))
+    yield "entities of other lengths", case((2, 7, "ORG"))
+    yield "entities of other lengths", case()
     yield "an entity at the start of the text", case((1, 1, "LOC"))
     yield "entities that touch", case((1, 2, "PER"), (3, 4, "PER"))
-    yield "a span that begins inside a token", case((4, 5, "LOC"), shift=1)
+    inside = "a span that begins or ends inside a token"
+    yield inside, case((4, 5, "LOC"), begin=1)
+    yield inside, case((4, 6, "ORG"), end=-1)
     cut = case((3, 5, "ORG"), (7, 7, "PER"))
-    yield "a truncated text", cut | {"offsets": [*cut["offsets"][:5], [0, 0], [0, 0]]}
+    for kept in (4, 5):
+        yield "a truncated text", cut | {"offsets": [*cut["offsets"][:kept], [0, 0], [0, 0]]}
+    one_letter = {"offsets": [[0, 0], [0, 1], [2, 3], [3, 6], [0, 0]]}
+    for spans in ([[0, 1, "PER"], [4, 5, "LOC"]], [[2, 4, "ORG"]]):
+        yield "tokens and spans of one character", one_letter | {"spans": spans}
 
 
 def tagging_probe(answer, offsets, spans):
     return list(answer(list(map(tuple, offsets)), list(map(tuple, spans))))
 
 
+@drawn_again
 def span_cases(rng, hidden):
+    def case(tags):
+        return {"offsets": offsets_for(rng, len(tags)), "tags": [None, *tags, None]}
+
     for situation, tags in {
-        "valid tags": "S-PER B-LOC I-LOC E-LOC O B-ORG E-ORG",
+        "valid tags": "S-PER B-LOC I-LOC I-LOC E-LOC O B-ORG E-ORG",
         "entities that touch": "B-PER E-PER B-PER E-PER S-PER S-LOC O",
         "an entity that never ends": "B-PER I-PER O E-PER S-LOC O B-ORG",
         "tags with no beginning": "I-PER E-PER O S-LOC E-LOC O O",
         "a type that changes": "B-PER I-LOC E-PER B-ORG E-LOC S-PER O",
         "two beginnings": "B-PER B-PER E-PER B-LOC S-LOC E-LOC O",
+        "random tags": "B-ORG E-LOC E-ORG B-LOC E-LOC I-LOC E-LOC B-PER S-ORG E-PER",
     }.items():
-        yield situation, {"offsets": offsets_for(rng, 7), "tags": [None, *tags.split(), None]}
+        yield situation, case(tags.split())
+    names = ["O", "S-ORG", "B-LOC", "I-LOC", "E-LOC", *["B-ORG", "I-ORG", "E-ORG"] * 2]
+    for _ in range(8 if hidden else 3):
+        yield "random tags", case([pick(rng, names) for _ in range(11)])
 
 
 def span_probe(answer, offsets, tags):
     return [list(span) for span in answer(list(map(tuple, offsets)), tags)]
 
 
+@drawn_again
 def viterbi_cases(rng, hidden):
-    def case(wishes, length=0):
-        names = ["O"] + [f"{place}-{kind}" for kind in ("PER", "LOC") for place in "BIES"]
-        names = [names[i] for i in torch.randperm(9, generator=rng)] if length else names
-        scores = normal(rng, length or len(wishes), 9) * (1 if length else 0.1)
+    def case(wishes, length=0, kinds=("PER", "LOC"), scale=1, level=0):
+        names = ["O"] + [f"{place}-{kind}" for kind in kinds for place in "BIES"]
+        names = [names[i] for i in torch.randperm(len(names), generator=rng)] if length else names
+        scores = normal(rng, length or len(wishes), len(names)) * (1 if length else 0.1)
         for row, wish in zip(scores, wishes, strict=False):
             for strength, name in zip((9, 5), wish.split(), strict=False):
                 row[names.index(name)] += strength
-        return {"scores": scores, "names": names}
+        return {"scores": scale * scores + level, "names": names}
 
-    yield "likeliest tags that are valid", case(["O", "B-PER", "E-PER", "S-LOC"])
+    yield "likeliest tags that are valid", case(["O", "B-PER", "I-PER", "I-PER", "E-PER", "S-LOC"])
     yield "a beginning that nothing continues", case(["O", "B-PER S-PER", "O", "O"])
     yield "a type that changes", case(["B-PER B-LOC", "I-LOC", "E-LOC"])
-    yield "an invalid first tag", case(["E-PER S-PER", "O"])
-    yield "an invalid last tag", case(["O", "B-LOC S-LOC"])
-    yield "200 tokens, and the names in another order", case([], 200)
+    for tags in (["E-PER S-PER", "O"], ["I-LOC B-LOC", "E-LOC"]):
+        yield "an invalid first tag", case(tags)
+    for tags in (["O", "B-LOC S-LOC"], ["B-PER", "I-PER E-PER"], ["B-PER S-LOC"]):
+        yield "an invalid last tag", case(tags)
+    drawn = "random scores, and the names in another order"
+    yield drawn, case([], 200 if hidden else 60)
+    yield drawn, case([], 30, KINDS, scale=1000)
+    yield drawn, case([], 12, KINDS, level=-9)
     yield "no tokens", case([])
 
 
+@drawn_again
 def metric_cases(rng, hidden):
-    a, b, c, d = ([begin, begin + 3] for begin in sizes(rng, 4, 0, 60))
+    a, b, c, d = ([begin, begin + 3] for begin in sorted(sizes(rng, 4, 0, 60)))
     people = [[*a, "PER"], [*b, "PER"], [*c, "PER"]]
-    for situation, (predicted, true) in {
-        "one text and one type": ([[people[0], [*d, "PER"]]], [people]),
-        "two types": ([[*people[:2], [*c, "LOC"], [*d, "LOC"]]], [[*people, [*d, "LOC"]]]),
-        "the same span in different texts": ([people[:2], []], [people[:1], people[1:]]),
-        "a type that is only predicted": ([[people[0], [*d, "ORG"]]], [people]),
-        "no spans": ([[], []], [[], []]),
-    }.items():
+    near = [[a[0], a[1] - 1, "PER"], [b[0] + 1, b[1], "PER"], people[2]]
+    for situation, predicted, true in [
+        ("one text and one type", [[people[0], [*d, "PER"]]], [people]),
+        ("one text and one type", [near], [people]),
+        ("one text and one type", [people[:1]], [people[:1]]),
+        ("two types", [[*people[:2], [*c, "LOC"], [*d, "LOC"]]], [[*people, [*d, "LOC"]]]),
+        ("the same span in different texts", [people[:2], []], [people[:1], people[1:]]),
+        ("the same span in different texts", [[], people, people], [people, people[:1], people]),
+        ("a type on one side only", [[people[0], [*d, "ORG"]]], [people]),
+        ("a type on one side only", [people[:1]], [[people[0], [*d, "LOC"]]]),
+        ("no spans", [[], []], [[], []]),
+        ("no spans", [[]], [people]),
+    ]:
         yield situation, {"predicted": predicted, "true": true}
 
 
@@ -103,42 +139,58 @@ def metric_probe(answer, predicted, true):
     return {name: float(score) for name, score in answer(*sides).items()}
 
 
+@drawn_again
 def head_cases(rng, hidden):
-    for situation, (spread, test) in {
-        "equal shares": (0, "logits"),
-        "different shares": (1, "logits"),
-        "a backward pass": (1, "gradient"),
-    }.items():
-        weights = [spread * normal(rng, 3), normal(rng, 5, 5), normal(rng, 5)]
-        yield situation, {"weights": weights, "states": normal(rng, 3, 2, 4, 5), "test": test}
+    layers, length, width, outputs = sizes(rng, 4, 7, 12) if hidden else (3, 4, 5, 6)
+    for situation, spread, columns, test in [
+        ("equal shares", 0, width, "logits"),
+        ("different shares", 1, width, "logits"),
+        ("fewer or more outputs", 1, outputs, "logits"),
+        ("a new head", 0, outputs, "start"),
+        ("a backward pass", 1, outputs, "gradient"),
+    ]:
+        weights = [spread * normal(rng, layers), normal(rng, width, columns), normal(rng, columns)]
+        states = normal(rng, layers, 2, length, width)
+        yield situation, {"weights": weights, "states": states, "test": test}
 
 
 def head_probe(answer, weights, states, test):
-    head = answer(3, 5, 5).eval()
+    from course_lib.grading.probing import backward_pass
+
+    head = answer(len(states), *weights[1].shape).eval()
+    if test == "start":
+        is_zero = any(p.numel() == len(states) and not p.any() for p in head.parameters())
+        return {"whether `a` starts at zero": is_zero}
     head.set_weights(*weights)
-    logits = head(tuple(states))
-    if test == "logits":
-        return logits
-    logits.square().sum().backward()
-    trained = [p.numel() for p in head.parameters() if p.grad is not None]
-    return {"the number of parameters with a gradient": sum(trained)}
+    if test == "gradient":
+        return backward_pass(head, lambda h: head(tuple(map(torch.clone, h))), hidden_states=states)
+    return head(tuple(states))
 
 
+@drawn_again
 def train_cases(rng, hidden):
     def case(counts, steps=3, warmup=1, second_rate=None, dropout=0.0):
         def micro_batch(count):
-            ids, labels = (torch.randint(4, (2, 4), generator=rng) for _ in range(2))
-            return [ids, labels.where(torch.arange(8).view(2, 4) < count, -100)]
+            ids, labels = (torch.randint(5, (2, 4), generator=rng) for _ in range(2))
+            is_labelled = torch.randperm(8, generator=rng).view(2, 4) < count
+            return [ids, labels.where(is_labelled, -100)]
 
-        batches = [[micro_batch(count) for count in counts] for _ in range(steps)]
+        # Each step has one label fewer than the one before, in its first micro-batch.
+        batches = [
+            [micro_batch(max(counts[0] - step, min(1, counts[0]))), *map(micro_batch, counts[1:])]
+            for step in range(steps)
+        ]
         settings = [warmup, second_rate, dropout]
-        return {"table": normal(rng, 4, 4), "batches": batches, "settings": settings}
+        return {"table": normal(rng, 5, 5), "batches": batches, "settings": settings}
 
+    warmup = sizes(rng, 1, 2, 4)[0]
     yield "one micro-batch a step", case([6])
-    yield "a warm-up", case([8], steps=6, warmup=3)
-    yield "two groups with different learning rates", case([8], second_rate=2.0)
+    yield "a warm-up", case([8], steps=sizes(rng, 1, 6, 8)[0], warmup=warmup)
+    yield "a warm-up", case([8], steps=warmup, warmup=warmup)
+    yield "two groups with different learning rates", case([8], second_rate=uniform(rng, 1, 2))
     yield "micro-batches with different numbers of labels", case([8, 2, 3])
     yield "a micro-batch with no label", case([0, 5])
+    yield "a micro-batch with no label", case([2, 0])
     yield "a model that arrives in evaluation mode", case([8], dropout=0.5)
 
 
@@ -146,34 +198,53 @@ def train_probe(answer, table, batches, settings):
     warmup, second_rate, dropout = settings
 
     class Model(torch.nn.Module):
+        is_waiting, was_in_time = False, True
+
         def __init__(self):
             super().__init__()
-            self.table, self.bias = torch.nn.Parameter(table), torch.nn.Parameter(torch.zeros(4))
+            self.table, self.bias = torch.nn.Parameter(table), torch.nn.Parameter(torch.zeros(5))
 
-        def forward(self, input_ids):
-            return (self.table[input_ids] + self.bias) * (1 - dropout * self.training)
+        def forward(self, input_ids, attention_mask):
+            logits = (3 * self.table[input_ids] + self.bias) * (1 - dropout * self.training)
+            if logits.requires_grad:
+                self.was_in_time &= not self.is_waiting
+                self.is_waiting = bool(attention_mask.any())
+                logits.register_hook(lambda _: setattr(self, "is_waiting", False))
+            return logits
 
     model = Model().eval()
     groups = [{"params": [model.table]}, {"params": [model.bias], "lr": second_rate}]
-    sgd = torch.optim.SGD(groups if second_rate else model.parameters(), 0.5)
-    steps = [[({"input_ids": ids}, labels) for ids, labels in step] for step in batches]
-    found = [float(loss) for loss in answer(model, sgd, steps, warmup)]
-    return {"losses": found, "the final weight matrix": model.table, "the final bias": model.bias}
+    sgd = torch.optim.SGD(groups if second_rate else model.parameters(), 0.2)
+    steps = [
+        [({"attention_mask": (y >= 0).any().expand_as(x), "input_ids": x}, y) for x, y in step]
+        for step in batches
+    ]
+    return {
+        "losses": [float(loss) for loss in answer(model, sgd, steps, warmup)],
+        "the final weight matrix": model.table,
+        "the final bias": model.bias,
+        "whether each `backward` comes before the next micro-batch": model.was_in_time,
+    }
 
 
+@drawn_again
 def lora_cases(rng, hidden):
+    rank, alpha = (sizes(rng, 1, 3, 5)[0], sizes(rng, 1, 7, 12)[0]) if hidden else (2, 6)
     for situation, test in {
         "new adapters": "start",
         "a count of the trainable parameters": "count",
         "a training step": "learn",
+        "a backward pass after some training": "gradient",
         "a larger alpha": "scale",
         "merging": "merge",
     }.items():
-        yield situation, {"x": normal(rng, 4, 6), "test": test}
+        yield situation, {"x": normal(rng, 2, 4, 6), "rank": rank, "alpha": alpha, "test": test}
 
 
-def lora_probe(answer, x, test):
+def lora_probe(answer, x, rank, alpha, test):
     from collections import OrderedDict
+
+    from course_lib.grading.probing import backward_pass
 
     def named(**layers):
         return torch.nn.Sequential(OrderedDict(layers))
@@ -182,29 +253,32 @@ def lora_probe(answer, x, test):
         torch.manual_seed(0)
         linear = torch.nn.Linear
         inner = named(query=linear(6, 9), value=linear(9, 6, False), query_2=linear(6, 6))
-        return named(block=inner, value=linear(6, 6), out=linear(6, 3)).eval()
+        others = named(key_value=linear(6, 6), value=torch.nn.LayerNorm(6))
+        return named(block=named(inner=inner), query=others, value=linear(6, 6), out=linear(6, 3))
 
-    def adapted(alpha, rank=2, targets=("query", "value")):
-        made = build()
-        return made, answer(made, list(targets), rank, alpha)
+    def adapted(targets):
+        made = build().eval()
+        adapters = answer(made, targets, rank, alpha)
+        return made.eval(), adapters, [p for p in made.parameters() if p.requires_grad]
 
-    plain, (model, adapters) = build(), adapted(6)
-    trainable = [p for p in model.parameters() if p.requires_grad]
+    targets = ["out"] if test == "scale" else ["query", "value"]
+    plain, (model, adapters, trainable) = build(), adapted(targets)
     if test == "count":
         return {"the number of trainable parameters": sum(p.numel() for p in trainable)}
     if test == "start":
-        return {"the change in the output": model.eval()(x) - plain(x)}
+        return {"the change in the output": model(x) - plain(x)}
     if test == "learn":
-        model.eval()(x).square().sum().backward()
-        return {"the test that an adapter gets a gradient": any(p.grad.any() for p in trainable)}
+        model(x).square().sum().backward()
+        return {"whether an adapter gets a gradient": any(p.grad.any() for p in trainable)}
     if test == "scale":
-        model = adapted(6, targets=["out"])[0].eval()
-        for parameter in (p for p in model.parameters() if p.requires_grad):
+        for parameter in trainable:
             parameter.data.fill_(0.5)
         return {"the output when A and B are all 0.5": model(x)}
     for parameter in trainable:
         parameter.data.normal_(std=0.3)
-    before = model.eval()(x)
+    if test == "gradient":
+        return backward_pass(model, lambda: model(x))
+    before = model(x)
     adapters.merge()
     return {
         "the list of keys": sorted(model.state_dict()),
@@ -220,16 +294,22 @@ def sample_cases(rng, hidden):
 
 def fit_probe(answer, seen, unseen, lora=False):
     from course_lib.datasets import entities
+    from course_lib.grading.attention_probing import fit_and_predict
     from course_lib.pretrained import hub
 
     name, sentences = "google/bert_uncased_L-2_H-128_A-2", entities.uner()
     bert = hub.quiet_transformers().AutoModel.from_pretrained(hub.locate(name))
     before = [(p, p.detach().clone()) for p in bert.parameters()]
     given = entities.with_spans([sentences.train[row] for row in seen])
-    predict = answer(bert, hub.load_tokenizer(name), given, 300)
-    guesses = predict([" ".join(sentences.test[row][0]) for row in unseen])
-    return {
-        "spans": [[[int(a), int(b), kind] for a, b, kind in each] for each in guesses],
+
+    def spans_of(predict, count):
+        guesses = predict([" ".join(sentences.test[row][0]) for row in unseen[:count]])
+        return [[[int(a), int(b), kind] for a, b, kind in each] for each in guesses]
+
+    found = fit_and_predict(
+        lambda: answer(bert, hub.load_tokenizer(name), given, 300), spans_of, 200
+    )
+    return found | {
         "trainable": sum(p.numel() for p in bert.parameters() if p.requires_grad),
         "changed": any(not torch.equal(*pair) for pair in before),
     }
@@ -237,28 +317,41 @@ def fit_probe(answer, seen, unseen, lora=False):
 
 def micro_f1(found, seen, unseen, lora=False):
     from course_lib.datasets import entities
+    from course_lib.grading.attention_probing import NOT_FROM_PARAMETERS
 
     if lora and found["changed"]:
         return "the encoder's own weights have changed"
     if lora and not 0 < found["trainable"] <= 40_000:
         return f"the encoder has {found['trainable']:,} trainable parameters, not 1 to 40,000"
     truth = entities.with_spans(entities.uner().test)
-    pairs = [
-        (set(map(tuple, a)), set(truth[i][1])) for a, i in zip(found["spans"], unseen, strict=True)
-    ]
-    return 2 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs)
+
+    def f1(guesses, rows):
+        pairs = [(set(map(tuple, a)), set(truth[i][1])) for a, i in zip(guesses, rows, strict=True)]
+        return 2 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs)
+
+    measure, few = f1(found["predictions"], unseen), unseen[:200]
+    if measure < 0.15:
+        return measure
+    usual = f1(found["predictions"][:200], few)
+    is_unmoved = found["shuffled"] and f1(found["shuffled"], few) > 0.9 * usual
+    return found["fault"] or (NOT_FROM_PARAMETERS if is_unmoved else measure)
 
 
+@drawn_again
 def error_cases(rng, hidden):
     shift = sizes(rng, 1, 0, 30)[0]
     true = [[0, 5, "PER"], [10, 20, "ORG"], [30, 35, "LOC"]]
-    for situation, predicted in {
-        "right, missed and spurious entities": [[0, 5, "PER"], [40, 44, "PER"]],
-        "a wrong type": [[0, 5, "LOC"], [10, 20, "ORG"], [30, 35, "LOC"]],
-        "wrong boundaries": [[0, 5, "PER"], [10, 14, "ORG"], [15, 20, "PER"], [30, 35, "LOC"]],
-        "spans that touch without sharing a character": [[5, 10, "PER"]],
-    }.items():
-        sides = ([[a + shift, b + shift, kind] for a, b, kind in x] for x in (predicted, true))
+    for situation, predicted, kept in [
+        ("right, missed and spurious entities", [[0, 5, "PER"], [40, 44, "PER"]], 3),
+        ("right, missed and spurious entities", [], 3),
+        ("right, missed and spurious entities", [[0, 5, "PER"]], 0),
+        ("a wrong type", [[0, 5, "LOC"], [10, 20, "ORG"], [30, 35, "LOC"]], 3),
+        ("wrong boundaries", [[0, 5, "PER"], [10, 14, "ORG"], [15, 20, "PER"], [30, 35, "LOC"]], 3),
+        ("wrong boundaries", [[4, 11, "LOC"], [12, 13, "ORG"], [25, 40, "PER"]], 3),
+        ("wrong boundaries", [[4, 6, "PER"], [29, 31, "LOC"]], 3),
+        ("spans that touch without sharing a character", [[5, 10, "PER"]], 3),
+    ]:
+        sides = ([[a + shift, b + shift, k] for a, b, k in x] for x in (predicted, true[:kept]))
         yield situation, dict(zip(("predicted", "true"), sides, strict=True))
 
 
@@ -326,6 +419,7 @@ QUESTIONS = [
         },
         [[("best = best + row", "best = best + row.log_softmax(0)")]],
         cases=viterbi_cases,
+        accepted={"0.1, -math.inf": "It adds the same number to the sum of every valid sequence."},
     ),
     solutions.question(
         "f1_scores",
@@ -344,6 +438,9 @@ QUESTIONS = [
         [[("sorted(total)", "reversed(total)")]],
         cases=metric_cases,
         probe=metric_probe,
+        accepted={
+            "max(2, total": "With one span in all, none is right, so the result is 0 either way."
+        },
     ),
     with_models(
         "MixtureHead",
@@ -400,7 +497,9 @@ QUESTIONS = [
         verdict=micro_f1,
         bands={0.2: 0.5, 0.35: 1},
         max_steps=300,
-        seconds=40,
+        seconds=50,
+        too_good=0.65,
+        off_limits=UNER,
     ),
     with_models(
         "LoRA",
@@ -437,7 +536,9 @@ QUESTIONS = [
         verdict=micro_f1,
         bands={0.15: 0.5, 0.3: 1},
         max_steps=300,
-        seconds=40,
+        seconds=50,
+        too_good=0.65,
+        off_limits=UNER,
     ),
     solutions.question(
         "error_kinds",

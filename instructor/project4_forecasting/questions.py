@@ -9,7 +9,14 @@ from functools import partial
 import torch
 
 from course_lib.grading import Manual
-from course_lib.grading.authoring import READY_MADE, normal, sizes
+from course_lib.grading.authoring import (
+    READY_MADE,
+    arguments_unchanged,
+    drawn_again,
+    normal,
+    sizes,
+    uniform,
+)
 from course_lib.grading.solutions import Solutions
 
 solutions = Solutions("project4_forecasting.ipynb")
@@ -23,254 +30,423 @@ def without(x, *places):
     return x
 
 
+def with_gaps(rng, x, share):
+    return x.masked_fill(torch.rand(x.shape, generator=rng) < share, math.nan)
+
+
+@drawn_again
 def scaler_cases(rng, hidden):
-    values = 5 + 3 * normal(rng, 12, 3)
-    constant = values.clone()
-    constant[:, 1], constant[:, 2] = 2.0, 0.1 + 1e-7 * normal(rng, 12)  # as after rounding
-    yield "a series that is all for training", {"values": values, "train_end": 12}
-    yield "later steps", {"values": values, "train_end": sizes(rng, 1, 5, 9)[0]}
-    yield "missing values", {"values": without(values, (2, 0), (5, 2)), "train_end": 12}
-    yield "a constant channel", {"values": constant, "train_end": 12}
+    steps, (channels, train_end) = sizes(rng, 1, 11, 16)[0], sizes(rng, 2, 4, 9)
+    values = 5 + 3 * normal(rng, steps, channels)
+    constant, small = values.clone(), values.clone()
+    constant[:train_end, 1], constant[:, 2] = 2.0, 0.1 + 1e-7 * normal(rng, steps)  # by rounding
+    small[:, 0] = 5e-4 * normal(rng, steps)
+    yield "a series that is all for training", {"values": values, "train_end": steps}
+    yield "later steps", {"values": values, "train_end": train_end}
+    yield "missing values", {"values": without(values, (0, 0), (3, 2)), "train_end": steps - 1}
+    yield "a constant channel", {"values": constant, "train_end": train_end}
+    yield "a channel that changes little", {"values": small, "train_end": steps}
 
 
 def scaler_probe(answer, values, train_end):
-    scaler, x = answer(values, train_end), values[None] + 1
-    found = {"transform": scaler.transform(x), "inverse": scaler.inverse(x)}
-    return {name: result.nan_to_num(-999.0) for name, result in found.items()}
+    scaler, found = answer(values, train_end), {}
+    for name, x in {"a batch": values[None] + 1, "one step": 2 * values[0]}.items():
+        found[f"`transform` of {name}"] = scaler.transform(x).nan_to_num(-999.0)
+        found[f"`inverse` of {name}"] = scaler.inverse(x).nan_to_num(-999.0)
+        found[f"the caller's `x` after the calls, for {name}"] = x
+    return found | {"the caller's `values` after the call": values}
 
 
+@drawn_again
 def window_cases(rng, hidden):
-    def case(begin, end, stride, *gaps):
-        return {"values": without(normal(rng, 30, 2), *gaps), "sizes": [begin, end, 5, 3, stride]}
+    steps, channels = sizes(rng, 1, 30, 36)[0], sizes(rng, 1, 2, 4)[0]
+    look_back, horizon = sizes(rng, 2, 4, 7) if hidden else (3, 2)
 
-    yield "a whole series", case(5, 30, 1)
-    yield "a part in the middle", case(12, 20, 1)
-    yield "a stride", case(10, 26, 4)
-    yield "origins with too short a past", case(0, 20, 2)
-    yield "missing values", case(5, 30, 1, slice(10, 13), (20, 0))
+    def case(begin, end, stride, *gaps):
+        values = without(normal(rng, steps, channels), *gaps)
+        return {"values": values, "sizes": [begin, end, look_back, horizon, stride]}
+
+    yield "a whole series", case(look_back, steps, 1)
+    yield "a part in the middle", case(sizes(rng, 1, 9, 13)[0], 22, 1)
+    yield "a part in the middle", case(12, 12 + horizon, 1)
+    yield "a stride", case(11, 26, sizes(rng, 1, 3, 5)[0])
+    yield "origins with too short a past", case(0, 20, look_back - 1)
+    yield "origins with too short a past", case(1, 20, 1)
+    yield "missing values", case(8, steps, 1, slice(10, 10 + horizon), (slice(19, 28), 0))
 
 
 def window_probe(answer, values, sizes):
     past, future = answer(values, *sizes)
-    return {"past": past.nan_to_num(-999.0), "future": future.nan_to_num(-999.0)}
+    return {
+        "past": past.nan_to_num(-999.0),
+        "future": future.nan_to_num(-999.0),
+        "the caller's `values` after the call": values,
+    }
 
 
+@drawn_again
 def fill_cases(rng, hidden):
-    past = normal(rng, 2, 7, 3)
-    yield "single gaps", {"past": without(past, (0, 3, 1), (1, 6, 2))}
-    yield "a long gap", {"past": without(past, (0, slice(2, 5), 1))}
+    past = normal(rng, *sizes(rng, 1, 2, 3), *sizes(rng, 1, 9, 14), *sizes(rng, 1, 4, 6))
+    past[0, 2, 1] = 0  # which is an observed value
+    yield "single gaps", {"past": without(past, (0, 3, 1), (1, -1, 2), (1, 1, 0))}
+    yield "a long gap", {"past": without(past, (0, slice(2, -1), 2))}
     yield "a gap at the start", {"past": without(past, (1, slice(2), 0))}
+    yield "a gap at the start", {"past": with_gaps(rng, past, 0.4)}
     yield "a channel with no value", {"past": without(past, (0, slice(None), 2))}
 
 
-def fill_probe(answer, past):
-    before = past.isnan()
+@drawn_again
+def seasonal_cases(rng, hidden):
+    period, channels = sizes(rng, 2, 5, 9) if hidden else (4, 3)
+
+    def case(look_back, horizon, *gaps):
+        past = without(normal(rng, 2, look_back, channels), *gaps)
+        return {"past": past, "horizon": horizon, "period": period}
+
+    yield "whole periods", case(4 * period, period)
+    yield "a horizon longer than the period", case(2 * period, 2 * period + 1)
+    for look_back in (2 * period + 1, 3 * period - 1, period - 1):
+        yield "a look-back that is no multiple of the period", case(look_back, period - 1)
+    yield "missing values", case(2 * period, period, (0, 1, 0), (1, slice(2, None, period), 1))
+
+
+@drawn_again
+def ridge_cases(rng, hidden):
+    def case(channels, penalty, *gaps):
+        count, (look_back, horizon) = sizes(rng, 1, 16, 24)[0], sizes(rng, 2, 2, 7)
+        past, future = (3 + normal(rng, count, steps, channels) for steps in (look_back, horizon))
+        new = 5 + 2 * normal(rng, 3, look_back, channels)
+        return {"past": past, "future": without(future, *gaps), "penalty": penalty, "new": new}
+
+    yield "one channel", case(1, uniform(rng, 1, 3))
+    yield "several channels, and a larger penalty", case(*sizes(rng, 1, 2, 5), uniform(rng, 9, 40))
+    yield "missing values in the future", case(3, uniform(rng, 1, 3), (0, 1, 2), (7, 0, 0))
+
+
+def ridge_probe(answer, past, future, penalty, new):
     return {
-        "the result": answer(past),
-        "the test that `past` is unchanged": past.isnan().equal(before),
+        "the forecast": answer(past, future, penalty)(new),
+        "the caller's `past` after the call": past,
+        "the caller's `future` after the call": future,
+        "the input of `predict` after the call": new,
     }
 
 
-def seasonal_cases(rng, hidden):
-    def case(look_back, horizon, *gaps):
-        return {
-            "past": without(normal(rng, 2, look_back, 3), *gaps),
-            "horizon": horizon,
-            "period": 4,
-        }
-
-    yield "whole periods", case(12, 4)
-    yield "a horizon longer than the period", case(8, 9)
-    yield "a look-back that is no multiple of the period", case(11, 3)
-    yield "missing values", case(8, 4, (0, 1, 0), (1, slice(2, None, 4), 1))
-
-
-def ridge_cases(rng, hidden):
-    def case(channels, penalty, *gaps):
-        past, future = 3 + normal(rng, 20, 5, channels), 3 + normal(rng, 20, 2, channels)
-        return {"past": past, "future": without(future, *gaps), "penalty": penalty}
-
-    yield "one channel", case(1, 1.0)
-    yield "three channels, and a larger penalty", case(3, 30.0)
-    yield "missing values in the future", case(3, 1.0, (0, 1, 2), (7, 0, 0))
-
-
-def ridge_probe(answer, past, future, penalty):
-    return answer(past, future, penalty)(2 * past[:3].flip(1))
-
-
+@drawn_again
 def revin_cases(rng, hidden):
-    def case(weights, *gaps, test="values"):
-        past = without(4 + 3 * normal(rng, 2, 6, 3), *gaps)
-        return {"past": past, "y": normal(rng, 2, 4, 3), "weights": weights, "test": test}
+    batch, channels, steps, horizon = *sizes(rng, 2, 2, 4), *sizes(rng, 2, 5, 9)
+    weights = [uniform(rng, 1.5, 3), uniform(rng, 0.3, 0.9)]
+
+    def case(weights, *gaps, test="values", level=4, scale=3):
+        past = without(level + scale * normal(rng, batch, steps, channels), *gaps)
+        y = normal(rng, batch, horizon, channels)
+        return {"past": past, "y": y, "weights": weights, "test": test}
 
     yield "a new module", case(None)
-    yield "another gain and shift", case([2.0, 0.5])
-    yield "missing values", case([2.0, 0.5], (0, 2, 1), (1, 5, 0))
+    yield "another gain and shift", case(weights)
+    yield "missing values", case(weights, (0, 2, 1), (1, -1, 0))
     yield "a channel with no value", case(None, (0, slice(None), 1))
+    yield "values that change little", case(None, level=0, scale=0.003)
     yield "two batches in turn", case(None, test="two")
-    yield "a backward pass", case([2.0, 0.5], (0, 2, 1), test="gradient")
+    yield "a backward pass", case(weights, (0, 2, 1), (1, slice(None), 0), test="gradient")
 
 
 def revin_probe(answer, past, y, weights, test):
+    from course_lib.grading.probing import backward_pass
+
     module = answer()
     if weights:
         module.set_weights(*weights)
+    if test == "gradient":
+
+        def both_ways(y):
+            x, kept = module.normalise(past)
+            return x, module.denormalise(y, kept)
+
+        return backward_pass(module, both_ways, y=y)
     x, kept = module.normalise(past)
     if test == "two":
         module.normalise(past * 2)
-    if test != "gradient":
-        return {"normalise": x, "denormalise": module.denormalise(y, kept)}
-    x.square().sum().backward()
-    trained = [p for p in module.parameters() if p.grad is not None]
     return {
-        "the number of parameters with a gradient": sum(p.numel() for p in trained),
-        "the test that no gradient is NaN": all(p.grad.isfinite().all() for p in trained),
+        "normalise": x,
+        "denormalise": module.denormalise(y, kept),
+        "the caller's `past` after the call": past,
+        "the caller's `y` after the call": y,
     }
 
 
+@drawn_again
 def patch_cases(rng, hidden):
-    for situation, (steps, size, stride) in {
-        "patches that tile the past": (12, 4, 4),
-        "patches that overlap": (10, 4, 2),
-        "a past that needs padding": (12, 5, 3),
-    }.items():
-        yield situation, {"past": normal(rng, 2, steps, 3), "size": size, "stride": stride}
+    size, count = sizes(rng, 1, 6, 9)[0] if hidden else 5, sizes(rng, 1, 2, 4)[0]
+    stride = sizes(rng, 1, 3, size - 1)[0]
+    for situation, steps, each_stride in [
+        ("patches that tile the past", count * size, size),
+        ("patches that tile the past", size, stride),
+        ("patches that overlap", size + count * stride, stride),
+        ("patches that overlap", size + count, 1),
+        ("a past that needs padding", size + count * stride + 1, stride),
+        ("a past that needs padding", count * size - 1, size),
+    ]:
+        batch, channels = sizes(rng, 2, 1, 4)
+        past = normal(rng, batch, steps, channels)
+        yield situation, {"past": past, "size": size, "stride": each_stride}
 
 
 def model_cases(rng, hidden):
-    for situation, test in {
-        "an ordinary batch": "shape",
-        "another level and scale": "units",
-        "one channel of one window alone": "alone",
-        "missing values": "missing",
-        "a backward pass": "trained",
-        "a window and its negative": "nonlinear",
-    }.items():
-        yield situation, {"past": normal(rng, 2, 21, 3), "test": test}
+    """There are more patches than heads, so that the check knows the attention weights' axes."""
+
+    def case(test, patches, overlap=0, spare=0):
+        size, horizon = sizes(rng, 1, 13, 15)[0] if hidden else 9, sizes(rng, 1, 37, 47)[0]
+        width, heads, layers = (24, *sizes(rng, 2, 3, 4)) if hidden else (16, 2, 2)
+        look_back = size + (patches - 1) * (size - overlap) - spare
+        return {
+            "past": normal(rng, 2, look_back, sizes(rng, 1, 3, 5)[0]),
+            "settings": [look_back, horizon, size, size - overlap, width, heads, layers],
+            "patches": patches,
+            "test": test,
+        }
+
+    first = "an ordinary batch"
+    yield first, case("shape", 7, 2, 1)
+    yield first, case("shape", 1)
+    yield first, case("attention", 7)
+    yield "a look at the attention weights", case("weights", 11, 10 if hidden else 6, 2)
+    yield "a look at the attention weights", case("weights", 5, 1)
+    yield "the same patches in another order", case("order", 7)
+    yield "another level and scale", case("units", 5, 2, 1)
+    yield "one channel of one window alone", case("alone", 5, 2)
+    yield "missing values", case("missing", 5, 2, 1)
+    yield "a backward pass", case("trained", 5, 2)
+    yield "a window and its negative", case("nonlinear", 5, 2)
+    yield "zeros in the blocks' matrices", case("residual", 5, 2)
 
 
-def model_probe(answer, past, test):
-    model = answer(21, 5, 6, 4, 8, 2, 2).eval()
+def model_probe(answer, past, settings, patches, test):
+    from course_lib.grading.attention_probing import attention_in
+    from course_lib.grading.probing import backward_pass
+
+    model = answer(*settings).eval()
     for parameter in model.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
+    if test in ("attention", "weights", "order"):
+        one = past[:1, :, :1]
+        other = past[1:, :, :1]
+        if test == "order":
+            other = one.unflatten(1, (patches, -1))[:, [2, 0, 5, 1, 6, 4, 3]].flatten(1, 2)
+        return [attention_in(lambda x=x: model(x.clone())) for x in (one, other)]
+    if test == "trained":
+        shallow = answer(*settings[:-1], settings[-1] - 1).eval()
+        shallow(past).sum().backward()
+        kinds = (torch.nn.Linear, torch.nn.LayerNorm)
+        parts = [m for m in model.modules() if type(m) in kinds or hasattr(m, "normalise")]
+        return [
+            *backward_pass(model, lambda: model(past)).values(),
+            sum(p.numel() for p in shallow.parameters() if p.grad is not None),
+            all(p.requires_grad for part in parts for p in part.parameters()),
+            [p.numel() for p in model.parameters()],
+        ]
     if test == "missing":
         past[0, 4:9, 1] = past[1, -1, 0] = math.nan
-    if test == "trained":
-        model(past).square().sum().backward()
-        shallow = sum(p.numel() for p in answer(21, 5, 6, 4, 8, 2, 1).parameters())
-        return sum(p.numel() for p in model.parameters() if p.grad is not None) - shallow
-    if test == "units":
+    if test in ("units", "missing"):
         return [model(3 * past + 50), 3 * model(past) + 50]
     if test == "alone":
-        return [model(past[1:, :, 2:]), model(past)[1:, :, 2:]]
+        return [model(past[1:, :, 2:3]), model(past)[1:, :, 2:3]]
+    if test == "residual":  # the embedding and the head are known by their shapes
+        for parameter in (each for each in model.parameters() if each.squeeze().ndim > 1):
+            if not {settings[1], settings[2]} & set(parameter.shape):
+                parameter.data.zero_()
+        return [model(past), model(past.flip(1))]
     if test == "nonlinear":
         past = (past - past.mean(1, keepdim=True)) / past.std(1, keepdim=True)
         return [model(past) + model(-past), model(past.flip(0)) + model(-past.flip(0))]
-    return [model(past)]
+    return [model(past), past]
 
 
-def model_verdict(found, test, **case):
+def model_verdict(found, past, settings, patches, test):
+    from course_lib.grading.attention_probing import NO_ATTENTION
+
+    _, horizon, _, _, width, heads, layers = settings
+    if test in ("attention", "weights", "order"):
+        if not found[0]["maps"]:
+            return NO_ATTENTION
+        one, other = (torch.cat([m.flatten() for m in f["maps"]]).sort().values for f in found)
+        is_same = torch.allclose(one, other, rtol=0, atol=1e-5)
+        if test == "attention":
+            return "the attention weights do not depend on the window" if is_same else None
+        if test == "order":
+            return "attention cannot tell where a patch is" if is_same else None
+        # A block may add a token of its own to the patches.
+        maps = {tuple(m.flatten().tolist()) for m in found[0]["maps"] if len(m) - patches in (0, 1)}
+        miscount = "there are not `layers` times `heads` different maps of (patches, patches)"
+        return found[0]["fault"] or (miscount if len(maps) != heads * layers else None)
     if test == "trained":
-        return None if found >= 4 * 8**2 else "a second block adds too few trained parameters"
+        trained, are_right, with_a_block_fewer, none_is_frozen, counts = found
+        if trained - with_a_block_fewer <= width * (4 * width + 8):
+            return "a block has too few trained parameters for attention and a feed-forward layer"
+        if not (are_right and none_is_frozen):
+            return "a layer is frozen, or a part of its gradient is cut off"
+        has_head = any(n * width * horizon in counts for n in (patches, patches + 1))
+        return None if has_head else "no head reads all the hidden states of all the patches"
     if test in ("shape", "missing"):
-        if found[0].shape != (2, 5, 3):
+        if found[0].shape != (len(past), horizon, past.shape[2]):
             return "the forecast does not have the shape (batch, horizon, channels)"
-        return None if found[0].isfinite().all() else "the forecast has NaN"
+        if not found[0].isfinite().all():
+            return "the forecast has NaN"
+    if test == "shape":
+        return None if found[1].equal(past) else "the caller's `past` has changed"
     is_same = torch.allclose(*found, atol=5e-3)
     if test == "nonlinear":
         return "the model acts as a linear one" if is_same else None
-    wanted = {"units": "does not follow them", "alone": "depends on the other channels or windows"}
-    return None if is_same else f"the forecast {wanted[test]}"
+    if test == "residual":
+        return "no residual connection carries the patches to the head" if is_same else None
+    if test == "alone":
+        return None if is_same else "the forecast depends on the other channels or windows"
+    return None if is_same else "the forecast does not follow the level and scale of its window"
 
 
+@drawn_again
 def train_cases(rng, hidden):
-    def case(steps, patience=9, target=1.0, dropout=0.0, gaps=()):
+    every = sizes(rng, 1, 2, 4)[0]
+
+    def case(pulls, patience=9, target=1.0, dropout=0.0, gaps=(), rate=0.1):
+        """Before each measurement, the batches pull the model's factor towards one of `pulls`."""
+
         def pair(factor):
-            past = 1 + normal(rng, 4, 2, 2) / 4
+            past = 1 + normal(rng, 4, 2, 2) / 20
             return [past, without(factor * past, *gaps)]
 
-        settings = [steps, 2, patience, dropout]
         return {
-            "batches": [pair(1) for _ in range(20)],
+            "batches": [pair(pull) for pull in [*pulls, 0] for _ in range(every)],
             "validation": pair(target),
-            "settings": settings,
+            "settings": [every * len(pulls), every, patience, dropout, rate],
         }
 
-    yield "a few steps", case(6)
-    yield "missing values in the future", case(4, gaps=[(0, 1, 1), (2, 0, 0)])
-    yield "a model that behaves differently in training mode", case(4, dropout=0.2)
-    yield "a validation loss that rises", case(8, target=0.3)
-    yield "too little patience", case(16, patience=2, target=0.3)
+    yield "a few steps", case([4, 4, 4], target=4)
+    yield "missing values in the future", case([1, 1], gaps=[(0, 1, 1), (2, 0, 0)])
+    yield "a model that behaves differently in training mode", case([1, 1], dropout=0.2)
+    yield "a validation loss that rises", case([1, 2, 3, 1.5], target=0.1, rate=0.5)
+    yield "too little patience", case([1] * 8, patience=2, target=0.1)
+    # The loss falls, rises, reaches a new best, rises, and then falls without reaching it.
+    pulls = [3, 5, 2, 7, 5, 4, 3, 1]
+    yield "too little patience", case(pulls, patience=3, rate=0.9)
+    yield "too little patience", case([1] * 5, patience=1, rate=0.0)
 
 
 def train_probe(answer, batches, validation, settings):
+    steps, every, patience, dropout, rate = settings
+
     class Model(torch.nn.Module):
         def __init__(self):
             super().__init__()
             self.factor = torch.nn.Parameter(torch.zeros(2))
 
         def forward(self, past):
-            return past * self.factor * (1 - settings[3] * self.training)
+            return past * self.factor * (1 - dropout * self.training)
 
-    model = Model()
-    sgd = torch.optim.SGD(model.parameters(), 0.1)
-    losses = answer(model, sgd, iter(batches).__next__, validation, *settings[:3])
+    model = Model().eval()
+    sgd = torch.optim.SGD(model.parameters(), rate)
+    losses = answer(model, sgd, iter(batches).__next__, validation, steps, every, patience)
     if model.factor.isnan().any():
         return "NaN in the model's weights"
-    return {"validation losses": list(map(float, losses)), "the final weight": model.factor}
+    return {
+        "validation losses": list(map(float, losses)),
+        "the final weight": model.factor,
+        "the caller's batches after the call": [batches[0], validation],
+    }
 
 
+@drawn_again
 def backtest_cases(rng, hidden):
+    first, channels = sizes(rng, 1, 11, 15)[0] if hidden else 10, sizes(rng, 1, 2, 4)[0]
+    horizon, look_back = sorted(sizes(rng, 2, 5, 10)) if hidden else (3, 4)
+
     def case(steps, refit, *gaps):
-        return {"values": without(normal(rng, steps, 2), *gaps), "refit": refit}
+        values = without(normal(rng, first + steps, channels), *gaps)
+        return {"values": values, "settings": [first, look_back, horizon, refit]}
 
-    yield "a refit at every origin", case(23, 1)
-    yield "a last horizon that just fits", case(22, 1)
-    yield "a refit at every third origin", case(32, 3)
-    yield "missing values", case(23, 1, (11, 0), (20, 1))
+    yield "a refit at every origin", case(5 * horizon - 1, 1)
+    yield "a last horizon that just fits", case(4 * horizon, 1)
+    for refit in (horizon, 2, 20):
+        yield "fewer refits", case(9 * horizon + 1, refit)
+    yield "missing values", case(4 * horizon + 1, 1, (first + 1, 0), (first + horizon, 1))
 
 
-def backtest_probe(answer, values, refit):
+def backtest_probe(answer, values, settings):
     lengths = []
 
     def fit(history):
         lengths.append(len(history))
         level = history.nanmean(dim=0)
-        return lambda past: past.nan_to_num()[:, :3] + level
+        return lambda past: past.nan_to_num()[:, -settings[2] :] + past.nansum() / 5 + level
 
-    found = answer(fit, values, 10, 4, 3, refit)
-    return {"the lengths of the histories given to `fit`": lengths, "the errors": found}
+    found = answer(fit, values, *settings)
+    return {
+        "the lengths of the histories given to `fit`": lengths,
+        "the errors": found,
+        "the caller's `values` after the call": values,
+    }
 
 
 def sample_cases(rng, hidden):
     origins = 11_520 + torch.randperm(2880 - 48, generator=rng)[:300]
     case = {"seed": int(torch.randint(2**31, (), generator=rng)), "origins": origins.tolist()}
-    yield "the ratio to seasonal naive", case | {"units": normal(rng, 2, 7)}
+    disguise = {"units": normal(rng, 2, 7), "channels": sizes(rng, 7, 0, 6)}
+    yield "the ratio to seasonal naive", case | disguise
 
 
-def fit_probe(answer, seed, origins, units):
+def fit_probe(answer, seed, origins, units, channels):
     from course_lib.datasets import series
+    from course_lib.grading.attention_probing import fit_and_predict
 
-    table = series.ett("ETTh1").standardised().T * units[0].exp() + 10 * units[1]
+    table = series.ett("ETTh1").standardised().T[:, channels] * units[0].exp() + 10 * units[1]
     lost = torch.rand(table.shape, generator=torch.Generator().manual_seed(seed)) < 0.05
     table = table.masked_fill(lost, math.nan)
-    forecaster = answer(table[:8640].clone(), 168, 48, 300)
-    return forecaster(table[torch.tensor(origins)[:, None] + torch.arange(-168, 0)])
+    rows = torch.tensor(origins)[:, None] + torch.arange(-168, 0)
+    found = fit_and_predict(
+        lambda: answer(table[:8640].clone(), 168, 48, 300),
+        lambda forecaster, _: forecaster(table[rows]).tolist(),
+    )
+    return found | {k: torch.tensor(found[k]) for k in ("predictions", "shuffled") if found[k]}
 
 
-def ratio_to_naive(forecast, seed, origins, units):
+def ratio_to_naive(found, seed, origins, units, channels):
     from course_lib.datasets import series
+    from course_lib.grading.attention_probing import NOT_FROM_PARAMETERS
 
-    table = series.ett("ETTh1").standardised().T
+    table = series.ett("ETTh1").standardised().T[:, channels]
     both = table[torch.tensor(origins)[:, None] + torch.arange(-24, 48)]
     truth, naive = both[:, 24:], both[:, :24].repeat(1, 2, 1)
-    if forecast.shape != truth.shape:
+    if found["predictions"].shape != truth.shape:
         return "the forecast does not have the shape (batch, horizon, channels)"
-    forecast = (forecast - 10 * units[1]) / units[0].exp()
-    return (forecast - truth).square().mean() / (naive - truth).square().mean()
+
+    def ratio(forecast):
+        forecast = (forecast - 10 * units[1]) / units[0].exp()
+        return (forecast - truth).square().mean() / (naive - truth).square().mean()
+
+    measure = ratio(found["predictions"])
+    if not measure <= 1.1:
+        return measure
+    is_unmoved = found["shuffled"] is not None and ratio(found["shuffled"]) < 1.1 * measure + 0.01
+    return found["fault"] or (NOT_FROM_PARAMETERS if is_unmoved else measure)
 
 
+MODEL_CHOICES = {
+    "past.detach()": "The past is data, and needs no gradient.",
+    **dict.fromkeys(
+        ["0.02 /", "0.02 +", "0.04 *", "Parameter(torch.randn", "width)).requires_grad_(False)"],
+        "The kind of position embedding is the student's choice: any start, trained or fixed.",
+    ),
+    **dict.fromkeys(
+        ["- self.positions", "x - self.output", "x - self.mlp"],
+        "It is the same model, with the signs of some parameters reversed.",
+    ),
+    **dict.fromkeys(
+        ["k.mT * math", "k.mT).softmax", "k.mT / q.shape", "sqrt(8)", "sqrt(q.shape[-2])"],
+        "The text leaves the scale of the scores to the student.",
+    ),
+    "nn.ReLU()": "The activation is a detail of the block, which the text leaves to the student.",
+    "x + mixed": "The output projection is a detail of the block, too.",
+}
 QUESTIONS = [
     question(
         "Scaler",
@@ -294,6 +470,7 @@ QUESTIONS = [
         [[("self.std.where(self.std > 1e-6, 1.0)", "self.std + (self.std < 1e-6)")]],
         cases=scaler_cases,
         probe=scaler_probe,
+        accepted={"self.std >= 1e-06": "It differs only at a standard deviation of exactly 1e-6."},
     ),
     question(
         "make_windows",
@@ -344,7 +521,7 @@ QUESTIONS = [
         },
         [[("steps * ~past.isnan()", "torch.where(past.isnan(), 0, steps)")]],
         cases=fill_cases,
-        probe=fill_probe,
+        probe=arguments_unchanged,
     ),
     question(
         "seasonal_mean",
@@ -372,6 +549,7 @@ QUESTIONS = [
             ]
         ],
         cases=seasonal_cases,
+        probe=arguments_unchanged,
     ),
     question(
         "fit_ridge",
@@ -394,6 +572,10 @@ QUESTIONS = [
         [[(".double()", "")]],
         cases=ridge_cases,
         probe=ridge_probe,
+        accepted=dict.fromkeys(
+            ["(new + mean)", "W.T @ (new)"],
+            "Each row of X sums to 0, so each column of W does, and W ignores the level.",
+        ),
     ),
     question(
         "RevIN",
@@ -436,6 +618,7 @@ QUESTIONS = [
         },
         [[(".unfold(-1, size, stride)", ".unfold(2, size, stride).contiguous()")]],
         cases=patch_cases,
+        probe=arguments_unchanged,
     ),
     question(
         "PatchTransformer",
@@ -453,11 +636,22 @@ QUESTIONS = [
                 "range(layers)",
                 "range(1)",
             ),
+            "Each patch takes a weighted mean of all the patches' values. Does that reach the"
+            " residual connection?": ("self.output(mixed.", "self.output(v."),
+            "The softmax runs over the keys, which are the last axis of `q @ k.mT`.": (
+                "softmax(dim=-1)",
+                "softmax(dim=-2)",
+            ),
+            "Add a different position embedding to each patch, before the blocks.": (
+                " + self.positions",
+                "",
+            ),
         },
         [[("self.blocks(tokens)", "F.dropout(self.blocks(tokens), 0.1, self.training)")]],
         cases=model_cases,
         probe=model_probe,
         verdict=model_verdict,
+        accepted=MODEL_CHOICES,
     ),
     question(
         "train",
@@ -485,6 +679,7 @@ QUESTIONS = [
         [[("loss_on(*validation).item()", "loss_on(*validation)")]],
         cases=train_cases,
         probe=train_probe,
+        accepted={"torch.enable_grad()": "Recording gradients in validation costs only memory."},
     ),
     question(
         "backtest",
@@ -523,7 +718,9 @@ QUESTIONS = [
         verdict=ratio_to_naive,
         bands={1.1: 0.5, 0.92: 1},
         max_steps=300,
-        seconds=40,
+        seconds=50,
+        too_good=0.6,
+        off_limits=["ett", "ETTh1.csv"],
     ),
     Manual(
         name="comparison",

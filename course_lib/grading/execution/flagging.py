@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import PurePosixPath
 from typing import Any
 
+from course_lib.grading.attention_probing import NO_ATTENTION, NOT_NORMALISED
 from course_lib.grading.execution.held_out import signs_of_a_lookup
 from course_lib.grading.execution.running import Run
 from course_lib.grading.intake.code_answers import Program
@@ -80,6 +81,9 @@ def flags_for(
         return
 
     yield from (doubt for doubt in program.doubts if doubt.question == key.name)
+    if any(sign in fault for sign in (NO_ATTENTION, NOT_NORMALISED) for fault in mark.faults):
+        text = "The check found no softmax attention. Read the code: it may have another kind."
+        yield flag(text, Cause.OTHER_ATTENTION)
     if mark.status == "no reply":
         stop = run.unfinished.get(key.name)
         yield flag(mark.faults[0], stop.cause if stop else Cause.CRASH)
