@@ -36,12 +36,13 @@ def square_axes(tensor: Tensor) -> list[int]:
 
 
 def weights_among(operands: list[Tensor]) -> Tensor | None:
-    if len(operands) < 2 or sum(not isinstance(each, nn.Parameter) for each in operands) < 2:
-        return None
-    for each in operands:
-        could_be = each.is_floating_point() and not isinstance(each, nn.Parameter)
-        # A mask holds only whole numbers.
-        if could_be and square_axes(each) and each.min() >= 0 and each.frac().any():
+    """Return the operand that weighs the others, if the product is an attention."""
+    computed = [each for each in operands if not isinstance(each, nn.Parameter)]
+    for each in computed:
+        axes = square_axes(each) if each.is_floating_point() else []
+        values = [other for other in computed if other is not each]
+        has_values = axes and any(each.shape[axes[0]] in other.shape for other in values)
+        if has_values and each.min() >= 0 and each.frac().any():  # a mask has only whole numbers
             return each
     return None
 

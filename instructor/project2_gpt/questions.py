@@ -398,8 +398,6 @@ def generation_probe(answer, prompts, count, end, test):
             seen = ids if cache is None else torch.cat([cache, ids], dim=1)
             if seen.shape != padding.shape:
                 raise ValueError("`padding` must cover the cached tokens and the new ones")
-            if not 0 <= ids.min() <= ids.max() < 11:
-                raise ValueError("every id must be in the vocabulary")
             factors = padding * (padding.cumsum(dim=1) if test == "order" else 1)
             sums = (seen.where(seen > 0, 5 * (end != 1)) * factors).cumsum(dim=1) * padding % 11
             return torch.eye(11)[sums[:, -ids.shape[1] :]], seen
@@ -880,6 +878,11 @@ QUESTIONS = [
             "The random number generator's state belongs in the checkpoint.": (
                 "torch.set_rng_state(",
                 "(",
+            ),
+            "The optimizer's `load_state_dict` keeps the tensors that it gets, so its steps change"
+            " the checkpoint. Give it a deep copy.": (
+                'copy.deepcopy(checkpoint["optimizer"])',
+                'checkpoint["optimizer"]',
             ),
             "`state_dict()` does not copy the tensors. Keep a deep copy.": (
                 "copy.deepcopy(state)",

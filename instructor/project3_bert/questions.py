@@ -109,7 +109,7 @@ def viterbi_cases(rng, hidden):
         yield "an invalid last tag", case(tags)
     drawn = "random scores, and the names in another order"
     yield drawn, case([], 200 if hidden else 60)
-    yield drawn, case([], 30, KINDS, scale=1000)
+    yield drawn, case([], 30, KINDS, scale=100)
     yield drawn, case([], 12, KINDS, level=-9)
     yield "no tokens", case([])
 

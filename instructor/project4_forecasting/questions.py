@@ -50,7 +50,7 @@ def scaler_cases(rng, hidden):
 
 def scaler_probe(answer, values, train_end):
     scaler, found = answer(values, train_end), {}
-    for name, x in {"a batch": values[None] + 1, "one step": 2 * values[0]}.items():
+    for name, x in {"a batch": values[None] + 1, "a table": 2 * values[:3]}.items():
         found[f"`transform` of {name}"] = scaler.transform(x).nan_to_num(-999.0)
         found[f"`inverse` of {name}"] = scaler.inverse(x).nan_to_num(-999.0)
         found[f"the caller's `x` after the calls, for {name}"] = x

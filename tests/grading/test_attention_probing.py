@@ -36,6 +36,7 @@ def divided_later(x):
         lambda x: (x @ x.mT).log_softmax(-1).exp() @ x,
         lambda x: ((x @ x.mT).softmax(-1)[..., None] * x[:, None]).sum(2),
         lambda x: torch.stack([(row @ row.T).softmax(-1) @ row for row in x]),
+        lambda x: (x @ x.mT - x[:, :1, :1] * torch.full((7, 7), 0.5)).softmax(-1) @ x,
         divided_later,
     ],
 )

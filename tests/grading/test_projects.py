@@ -9,13 +9,16 @@ from torch.nn import functional as F
 
 from course_lib.errors import Unavailable
 from course_lib.files import course_root
+from course_lib.grading.execution.held_out import names_in
 from course_lib.grading.execution.resources import fetch, limits_of
 from course_lib.grading.execution.sandbox import Sandbox
 from course_lib.grading.execution.scoring import mark_notebook
+from course_lib.grading.intake.dependencies import Dependencies
 from course_lib.grading.loading import load_homework
 from course_lib.grading.questions.checks import unpack
 from course_lib.grading.questions.judge import judge
 from course_lib.grading.questions.key import make_key
+from course_lib.grading.questions.metadata import nbgrader
 from course_lib.grading.questions.probe import run_probe
 from course_lib.grading.release.handout import make_handout, packed_checks
 from course_lib.grading.release.validation import question_faults
@@ -26,6 +29,12 @@ LECTURES = {
     "project2_gpt": "07",
     "project3_bert": "1[12]",
     "project4_forecasting": "13",
+}
+LOADED_DATA = {
+    "project1_encoder": "tasks",
+    "project2_gpt": "shakespeare",
+    "project3_bert": "test_examples",
+    "project4_forecasting": "load",
 }
 NEED_A_CHECKPOINT = {"load_gpt2"}
 each_project = pytest.mark.parametrize("name", LECTURES)
@@ -61,6 +70,31 @@ def test_each_part_has_its_lecture_and_its_mistakes_or_its_rubric(name):
 def test_the_small_parts_are_sound_whatever_the_secret(name, secret):
     for question in (q for q in load_homework(name).questions if not is_heavy(q)):
         assert list(question_faults(question, make_key(question, secret))) == []
+
+
+@pytest.mark.long
+@each_project
+def test_the_audit_lists_nothing(name, course, monkeypatch):
+    resources_of(load_homework(name))
+    monkeypatch.setenv("COURSE_SECRET", "a")
+    status, output, _ = course("audit", name, "--skip-training")
+    assert status == 0 and "can be deleted" not in output, output
+
+
+@each_project
+def test_the_solutions_do_not_depend_on_the_data_that_the_notebook_loads(name):
+    project = load_homework(name)
+    cells = [cell for cell in project.public_cells(solved=True) if cell.cell_type == "code"]
+    sources = {nbgrader(cell).get("grade_id", cell.id): cell.source for cell in cells}
+    for question in (q for q in project.questions if q.bands):
+
+        def names_behind(source, name=question.name):
+            needed = Dependencies(sources | {name: source}).needed_by(name, name)
+            return {found for statement in needed for found in names_in(statement)}
+
+        peeking = f"def {question.name}(): return {LOADED_DATA[name]}"
+        assert not names_behind(sources[question.name]) & set(question.off_limits)
+        assert names_behind(peeking) & set(question.off_limits)
 
 
 def definitions_in_lecture(number):
