@@ -315,7 +315,6 @@ def schedule_cases(rng, hidden):
             yield situation, {"step": step, "peak": peak, "warmup": warmup}
 
 
-@drawn_again
 def train_cases(rng, hidden):
     def batch(size, truth):
         ids = torch.tensor([integers(rng, 0, 6, 3) for _ in range(size)])

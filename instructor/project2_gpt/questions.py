@@ -227,7 +227,7 @@ def gpt_verdict(found, settings, test, _expected=None, **case):
         return None if found == heads * layers else wrong
     if test == "values":
         is_same = found.shape == _expected.shape and (found - _expected).abs().max() < (
-            3e-5 * _expected.abs().max()
+            1e-5 * _expected.abs().max()
         )
         return None if is_same else "the logits differ from those of GPT-2's architecture"
     if test != "padding" and found[0].shape != (1, 8, vocab_size):
@@ -285,7 +285,6 @@ def checkpoint_probe(answer, weights, heads, ids):
     return found
 
 
-@drawn_again
 def cache_cases(rng, hidden):
     for situation, (lengths, chunks, test) in {
         "one token at a time": ([6], [1] * 6, "logits"),
@@ -448,7 +447,6 @@ def validation_probe(answer, table, ids, context, dropout):
     return float(answer(Model(), ids, context))
 
 
-@drawn_again
 def train_cases(rng, hidden):
     pause, stop = sizes(rng, 1, 2, 3)[0], sizes(rng, 1, 6, 9)[0]
     rising = uniform(rng, 0.1, 0.3)

@@ -304,9 +304,8 @@ def model_verdict(found, past, settings, patches, test):
     return None if is_same else "the forecast does not follow the level and scale of its window"
 
 
-@drawn_again
 def train_cases(rng, hidden):
-    every = sizes(rng, 1, 2, 4)[0]
+    every = sizes(rng, 1, 3, 4)[0] if hidden else 2
 
     def case(pulls, patience=9, target=1.0, dropout=0.0, gaps=(), rate=0.1):
         """Before each measurement, the batches pull the model's factor towards one of `pulls`."""
