@@ -154,7 +154,7 @@ class SeparateProjections(nn.Module):
 def gpt_cases(rng, hidden):
     def case(test, width=48, heads=4, layers=2):
         # Neither size is a multiple of the width, by which the probe knows the embeddings.
-        vocab_size, context = sizes(rng, 1, 97, 103)[0], sizes(rng, 1, 13, 15)[0]
+        vocab_size, context = sizes(rng, 1, 97, 103)[0], sizes(rng, 1, 13, 15)[0] if hidden else 17
         ids = torch.tensor([sizes(rng, context, 0, vocab_size - 1) for _ in range(2)])
         ids[:, 3] = 0
         settings = [vocab_size, context, width, heads, layers]
@@ -397,6 +397,8 @@ def generation_probe(answer, prompts, count, end, test):
             seen = ids if cache is None else torch.cat([cache, ids], dim=1)
             if seen.shape != padding.shape:
                 raise ValueError("`padding` must cover the cached tokens and the new ones")
+            if ((ids < 0) | (ids > 10) & (ids != end)).any():
+                raise ValueError("every id must be in the vocabulary")
             factors = padding * (padding.cumsum(dim=1) if test == "order" else 1)
             sums = (seen.where(seen > 0, 5 * (end != 1)) * factors).cumsum(dim=1) * padding % 11
             return torch.eye(11)[sums[:, -ids.shape[1] :]], seen
