@@ -9,6 +9,7 @@ import sys
 import tomllib
 import zipfile
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,18 @@ def readers_files(tmp_path, monkeypatch, course):
         archive.write("work/homework/hw1_attention.ipynb", "student/hw1_attention.ipynb")
 
 
+def try_notebook_diff(setting):
+    """With the setting, `git diff` shows a notebook's changed line, and not its JSON."""
+    notebook = Path("work/00_start_here.ipynb")
+    Path(".gitattributes").write_bytes((ROOT / ".gitattributes").read_bytes())
+    setting = setting.replace(".venv/bin", Path(sys.executable).parent.as_posix())
+    for command in ("git init -q", setting, f"git add {notebook.as_posix()}"):
+        subprocess.run(shlex.split(command), check=True)
+    notebook.write_bytes(notebook.read_bytes().replace(b"seed = 0", b"seed = 77"))
+    shown = subprocess.run(["git", "diff"], capture_output=True, check=True).stdout
+    assert b"seed = 77" in shown and b'"seed = 77' not in shown
+
+
 def prose_commands(page):
     prose = re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.M | re.S)
     return list(filter(None, map(arguments_of, re.findall(r"`([^`\n]+)`", prose))))
@@ -94,7 +107,9 @@ def test_the_blocks_of_a_page_run_in_order(page, course, readers_files):
             continue
         for line in block.splitlines():
             arguments = arguments_of(line)
-            if arguments is None:
+            if line.startswith("git config diff."):
+                try_notebook_diff(line)
+            elif arguments is None:
                 script = re.match(r"python (benchmarks/\w+\.py)", line)  # no timing is a test
                 assert script, f"nothing runs `{line}`"
                 subprocess.run([sys.executable, ROOT / script[1], "--help"], check=True)
