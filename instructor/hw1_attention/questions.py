@@ -54,6 +54,9 @@ def attention_cases(rng, hidden):
     for rows in blind["mask"]:
         rows[integer(rng, 0, len(rows) - 1)] = False
     yield "a query that may attend to nothing", blind
+    single = case(1, masked=True)
+    yield "a mask", single | {name: single[name][:, :1] for name in ("query", "mask")}
+    yield "a mask", {name: tensor[:1] for name, tensor in single.items()}
 
 
 def fixed_attention(query, key, value, mask=None, bug=None):
@@ -131,6 +134,8 @@ def packing_cases(rng, hidden):
     yield "a causal mask", case(padded=False, causal=True)
     yield "a causal mask", case(padded=True, causal=True)
     yield "padding", case(padded=True, causal=False, shuffled=True)
+    single = case(padded=True, causal=True)
+    yield "a causal mask", single | {"documents": single["documents"][:1]}
 
 
 def packed_mask(documents, causal, bug=None):
@@ -186,8 +191,8 @@ PACKED_MASK = Question(
 
 @drawn_again
 def additive_cases(rng, hidden):
-    def case(queries, keys, query_width, key_width, value_width, units):
-        batch = integer(rng, 3, 5) if hidden else 2
+    def case(queries, keys, query_width, key_width, value_width, units, batch=None):
+        batch = batch or (integer(rng, 3, 5) if hidden else 2)
         return {
             "query": normal(rng, batch, queries, query_width),
             "key": normal(rng, batch, keys, key_width),
@@ -200,6 +205,8 @@ def additive_cases(rng, hidden):
     length, width = sizes(rng, 2, 3, 8 if hidden else 4)
     yield "equal lengths and widths", case(length, length, width, width, width, width)
     yield "all sizes different", case(*sizes(rng, 6, 2, 11 if hidden else 7))
+    yield "all sizes different", case(1, *sizes(rng, 5, 3, 7))
+    yield "all sizes different", case(*sizes(rng, 6, 2, 7), batch=1)
 
 
 def additive_attention(query, key, value, w_query, w_key, u, bug=None):
@@ -368,7 +375,7 @@ ATTENTION_DROPOUT = Question(
             ),
         },
     ),
-    accepted={"generator) > p": "A random number equals p with probability 0."},
+    accepted={"generator) > p": "At most one draw in 16 million equals p."},
 )
 
 # 5. Heads of any shape
@@ -394,6 +401,10 @@ def cross_attention_cases(rng, hidden):
     yield "padding", case(3, 3, 3, 3, 2, 2, padded=True)
     yield "padding", case(batch, queries, keys + 2, 1, 2, 2, padded=True)
     yield "the gradients", case(2, 2, 3, 2, 2, 2, padded=True, backward=True)
+    yield "unequal lengths", case(batch, 1, keys, heads, 3, 3)
+    yield "unequal lengths", case(batch, queries, 1, heads, 3, 3)
+    yield "unequal key and value widths", case(batch, queries, keys, heads, 1, 2)
+    yield "unequal key and value widths", case(batch, queries, keys, heads, 2, 1)
 
 
 def cross_attention_probe(answer, sizes, state, inputs, backward):

@@ -196,6 +196,9 @@ def rope_cases(rng, hidden):
     batch = sizes(rng, 2, 2, 4) if hidden else [2, 1]
     yield "positions other than 0, 1, 2 and so on", case(batch, whole=True, consecutive=False)
     yield "part of the head rotated", case(batch, whole=False, consecutive=False)
+    single = case([1], whole=False, consecutive=False)
+    single |= {"x": single["x"][:, :1], "positions": single["positions"][:1]}
+    yield "positions other than 0, 1, 2 and so on", single
 
 
 def partial_rope(x, positions, rotary_width, bug=None):
@@ -323,6 +326,7 @@ def layout_cases(rng, hidden):
     yield "one head", {"weight": normal(rng, head_width, head_width), "heads": 1}
     yield "several heads", {"weight": normal(rng, heads * head_width, width), "heads": heads}
     yield "a bias", {"weight": normal(rng, other * head_width), "heads": other}
+    yield "several heads", {"weight": normal(rng, other * head_width, 1), "heads": other}
 
 
 def layout_probe(answer, weight, heads):

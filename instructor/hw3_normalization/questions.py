@@ -105,6 +105,7 @@ def qk_cases(rng, hidden):
     queries, keys, width = sizes(rng, 3, 3, 9 if hidden else 5)
     yield "equal lengths", case(keys, keys, width, 1)
     yield "huge vectors and unequal lengths", case(queries, keys, width + 1, 100)
+    yield "huge vectors and unequal lengths", case(1, keys, width, 100)
 
 
 def qk_norm_weights(query, key, query_gain, key_gain, eps, bug=None):
@@ -236,6 +237,11 @@ def batch_norm_cases(rng, hidden):
     yield "eval mode", case("statistics", training=False)
     yield "the gradients", case("gradients")
     yield "the gradients", case("gradients", training=False)
+    single = case("output", training=False)
+    yield (
+        "eval mode",
+        single | {"x": single["x"][:1], "padding": torch.ones_like(single["padding"][:1])},
+    )
 
 
 def batch_norm_probe(answer, part, training, arguments, state, x, padding):

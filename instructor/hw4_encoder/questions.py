@@ -18,6 +18,11 @@ from course_lib.grading.authoring import (
 )
 from course_lib.layers import Mask, MultiHeadAttention
 
+
+def first_row(case):
+    return case | {name: case[name][:1] for name in ("x", "padding")}
+
+
 # 1. Count a block
 
 
@@ -101,6 +106,7 @@ def pool_cases(rng, hidden):
     yield "several heads", case(one_head=False, padded=False)
     yield "padding", case(one_head=True, padded=True)
     yield "padding", case(one_head=False, padded=True)
+    yield "padding", first_row(case(one_head=False, padded=True))
 
 
 def attention_pool(x, query, padding, bug=None):
@@ -162,6 +168,7 @@ def class_token_cases(rng, hidden):
 
     yield "full sequences", case(padded=False, spare_rows=integer(rng, 1, 5))
     yield "padding", case(padded=True, spare_rows=0)
+    yield "padding", first_row(case(padded=True, spare_rows=1))
 
 
 def add_class_token(x, padding, token, table, bug=None):
@@ -221,6 +228,8 @@ def resize_cases(rng, hidden):
     yield "a grid that is not square", case(side, short, long)
     yield "a grid that is not square", case(side, long, short)
     yield "a grid that is not square", case(4, 2, 8)  # as many patches as before
+    yield "a grid that is not square", case(1, short, long)
+    yield "a grid that is not square", case(side, 1, long)
 
 
 def resize_positions(table, rows, columns, bug=None):
@@ -276,8 +285,7 @@ RESIZE_POSITIONS = Question(
         },
     ),
     accepted=dict.fromkeys(
-        ["(len(table) + 1)", "(len(table))", "(len(table) - 0)", "(len(table) - 2)"],
-        "The root is rounded to the same side, for every grid of 2 by 2 or more.",
+        ["(len(table))", "(len(table) - 0)"], "The root is rounded to the same side."
     )
     | {"mode='bilinear')": "`align_corners=False` is the default."},
 )
@@ -350,6 +358,9 @@ def block_cases(rng, hidden):
     yield "padding", case("output", padded=True)
     yield "a new block", case("new")
     yield "the gradients", case("gradients")
+    yield "padding", first_row(case("output", padded=True))
+    small = case("output", padded=True)
+    yield "padding", small | {"x": small["x"] / 300}  # here the norm's eps matters
 
 
 def block_probe(answer, part, sizes, state, x, padding):
@@ -368,7 +379,7 @@ def block_probe(answer, part, sizes, state, x, padding):
 class ParallelBlock(nn.Module):
     def __init__(self, width, heads, ff_width, bug=None):
         super().__init__()
-        self.bug, self.norm = bug, nn.LayerNorm(width)
+        self.bug, self.norm = bug, nn.LayerNorm(width, 1e-6 if bug == "eps" else 1e-5)
         self.attention = MultiHeadAttention(width, heads)
         self.up = nn.Linear(width, ff_width)
         self.down = nn.Linear(ff_width, width)
@@ -423,6 +434,7 @@ PARALLEL_BLOCK = Question(
             "no padding": "The padding never reaches the attention.",
             "ones": "The two scales should start at 0.1.",
             "tanh": "That is GELU's approximation by tanh. Use the exact one.",
+            "eps": "Your LayerNorm has another `eps`. Keep torch's default.",
         },
     ),
 )

@@ -33,6 +33,7 @@ def prefix_cases(rng, hidden):
         "an empty prefix and a full one",
         {"prefix_lengths": torch.tensor([0, length, 1]), "length": length},
     )
+    yield "an empty prefix and a full one", {"prefix_lengths": torch.tensor([0]), "length": length}
 
 
 def prefix_mask(prefix_lengths, length, bug=None):
@@ -303,10 +304,10 @@ ROLLING_CACHE = Question(
 
 @drawn_again
 def block_cases(rng, hidden):
-    def case(target, source, padded=False, backward=False):
+    def case(target, source, padded=False, backward=False, rows=None):
         heads, head_width = sizes(rng, 2, 2, 4) if hidden else (2, 2)
         batch, ff_width = sizes(rng, 2, 3, 7) if hidden else (2, 5)
-        shape = [heads * head_width, heads, ff_width]
+        batch, shape = rows or batch, [heads * head_width, heads, ff_width]
         inputs = {
             "x": normal(rng, batch, target, shape[0]),
             "memory": 2 * normal(rng, batch, source, shape[0]),
@@ -321,6 +322,13 @@ def block_cases(rng, hidden):
     yield "a padded source", case(n, n, padded=True)
     yield "a padded source", case(m, n, padded=True)
     yield "the gradients", case(n, m, backward=True)
+    yield "unequal lengths", case(1, m)
+    yield "unequal lengths", case(n, m, rows=1)
+    small = case(n, m)  # every norm gets a small input, so that its eps matters
+    small["inputs"]["x"] /= 300
+    for name, weight in small["state"].items():
+        weight /= 1 if name.startswith("norms.2") else 300
+    yield "unequal lengths", small
 
 
 def block_probe(answer, sizes, state, inputs, backward):
@@ -334,7 +342,7 @@ class DecoderBlock(nn.Module):
         super().__init__()
         self.own, self.cross = (MultiHeadAttention(width, heads) for _ in range(2))
         self.feed_forward, self.bug = FeedForward(width, ff_width), bug
-        norms = [nn.LayerNorm(width) for _ in range(3)]
+        norms = [nn.LayerNorm(width, 1e-6 if bug == "eps" else 1e-5) for _ in range(3)]
         self.norms = nn.ModuleList(norms[:1] * 3 if bug == "one norm" else norms)
 
     def forward(self, x, memory, source_padding):
@@ -377,6 +385,7 @@ DECODER_BLOCK = Question(
         DecoderBlock,
         {
             "one norm": "Multiplying a list by 3 repeats one and the same LayerNorm.",
+            "eps": "Your LayerNorms have another `eps`. Keep torch's default.",
             "pre-norm": "That is pre-norm. Here each norm comes after its addition.",
             "not causal": "The self-attention can see later target tokens.",
             "causal cross": "Cross-attention may see the whole source. It needs no causal mask.",

@@ -393,9 +393,10 @@ OPTIMIZER = Question(
 
 @drawn_again
 def lora_cases(rng, hidden):
-    def case(asks, *batch, bias=True):
+    def case(asks, *batch, bias=True, smallest=False):
         wide, out = sizes(rng, 2, 6, 9) if hidden else sizes(rng, 2, 4, 5)
         rank = integer(rng, 3, 5) if hidden else 2
+        wide, rank = (1, 1) if smallest else (wide, rank)
         weights = {
             "base.weight": normal(rng, out, wide),
             "A": normal(rng, rank, wide),
@@ -412,6 +413,9 @@ def lora_cases(rng, hidden):
     yield "merging", case("merged", 2, 3)
     yield "merging", case("merged", 4, bias=False)
     yield "the gradients", case("gradients", 2, 3)
+    yield "merging", case("merged", 1, smallest=True)
+    for _ in range(5):  # a start that can be all zeros by chance shows in the smallest layer
+        yield "a new wrapper", case("new", 2, smallest=True)
 
 
 def lora_probe(answer, asks, weights, alpha, x):
@@ -511,7 +515,6 @@ LORA = Question(
     accepted=dict.fromkeys(
         [
             "* math.sqrt",
-            "// math.sqrt",
             "torch.randn(rank, base.in_features))",
             "/ base.in_features",
         ],

@@ -165,6 +165,11 @@ def mase_cases(rng, hidden):
     yield "channels of different sizes", case([3.0, 0.04, 1.0], period)
     yield "a constant channel", case([1.0, 0.5], 1, repeating=1)
     yield "a constant channel", case([1.0, 2.0, 0.5], period, repeating=0)
+    # A divisor of about 4e-5 is not zero. A guard against rounding, such as 1e-8, still passes.
+    small = case([1.0, 1.0, 1.0], period)
+    for name in ("history", "truth", "forecast"):
+        small[name][1] *= 4e-5
+    yield "channels of different sizes", small
 
 
 def mase(history, truth, forecast, period, bug=None):

@@ -130,6 +130,13 @@ RIGHT = [
     ("hw6 LoRA", "alpha / rank", "nn.Parameter(torch.tensor(alpha / rank), requires_grad=False)"),
     ("hw6 LoRA", "return layer", "return layer.requires_grad_(False)"),
     ("hw7 mase", "[divisor > 0].mean()", "[divisor > 1e-8].mean().item()"),
+    ("hw7 mase", "/ divisor)", "/ (divisor + 1e-8))"),
+    # The text does not ask to leave `memory` as it is.
+    (
+        "hw5 DecoderBlock",
+        "x = self.norms[1]",
+        "memory *= source_padding[..., None]; x = self.norms[1]",
+    ),
 ]
 
 
@@ -139,7 +146,7 @@ def test_an_unusual_right_answer_keeps_its_marks(case):
     assert mark_of(place, edited_solution(place, edits)).faults == []
 
 
-# The audit makes none of these.
+# The audit makes few of these.
 WRONG = [
     ("hw1 fixed_attention", "scores.masked_fill(~mask, -math.inf)", "(scores - 1e12 * ~mask)"),
     ("hw1 attention_dropout", "weights.shape,", "[weights.shape[n] for n in range(4)],"),
@@ -162,6 +169,14 @@ WRONG = [
         "(decay ** (steps[:, None] - steps).double() * (steps[:, None] >= steps)).float()",
     ),
     ("hw7 mase", "[divisor > 0]", "[history.std(dim=1) > 0]"),
+    ("hw7 mase", "[divisor > 0]", "[divisor > 1e-4]"),
+    ("hw1 CrossAttention", "flatten(2)), weights", "flatten(2)).squeeze(1), weights"),
+    ("hw2 to_half_split", "reshape(weight.shape)", "reshape(len(weight), -1).squeeze(-1)"),
+    ("hw4 ParallelBlock", "nn.LayerNorm(width)", "nn.LayerNorm(width, eps=1e-6)"),
+    ("hw5 DecoderBlock", "nn.LayerNorm(width)", "nn.LayerNorm(width, eps=1e-6)"),
+    ("hw4 resize_positions", "(len(table) - 1)", "(len(table) + 1)"),
+    ("hw4 resize_positions", "(len(table) - 1)", "(len(table) - 2)"),
+    ("hw6 LoRA", "/ math.sqrt", "// math.sqrt"),
 ]
 
 
@@ -169,6 +184,27 @@ WRONG = [
 def test_a_subtly_wrong_answer_loses_marks(case):
     place, *edits = case
     assert mark_of(place, edited_solution(place, edits)).status == "wrong"
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        *("hw1 fixed_attention", "hw1 packed_mask", "hw1 additive_attention", "hw2 partial_rope"),
+        *("hw3 qk_norm_weights", "hw4 attention_pool", "hw4 add_class_token", "hw5 prefix_mask"),
+    ],
+)
+def test_a_function_that_squeezes_its_result_loses_marks(place):
+    def answer(*arguments):
+        result = question_and_key(place)[0].reference(*arguments)
+        return [part.squeeze() for part in result] if type(result) is tuple else result.squeeze()
+
+    assert mark_of(place, answer).status == "wrong"
+
+
+@pytest.mark.parametrize("place", HOMEWORK_MODULES)
+def test_a_module_that_squeezes_its_result_loses_marks(place):
+    answer = changed_reference(place, lambda module: on_first_output(module, torch.squeeze))
+    assert mark_of(place, answer).status == "wrong"
 
 
 def test_a_rounded_probability_draws_no_hint_about_another_mistake():
