@@ -5,23 +5,27 @@ import re
 from contextlib import suppress
 
 import pytest
+from huggingface_hub import try_to_load_from_cache
 from torch.nn import functional as F
 
+from course_lib.datasets.catalogue import pinned_revision
 from course_lib.errors import Unavailable
 from course_lib.files import course_root
 from course_lib.grading.execution.held_out import names_in
-from course_lib.grading.execution.resources import fetch, limits_of
+from course_lib.grading.execution.resources import Resources, copy_for_kernels, fetch, limits_of
 from course_lib.grading.execution.sandbox import Sandbox
 from course_lib.grading.execution.scoring import mark_notebook
 from course_lib.grading.intake.dependencies import Dependencies
 from course_lib.grading.loading import load_homework
 from course_lib.grading.questions.checks import unpack
+from course_lib.grading.questions.error_causes import classify_error
 from course_lib.grading.questions.judge import judge
 from course_lib.grading.questions.key import make_key
 from course_lib.grading.questions.metadata import nbgrader
 from course_lib.grading.questions.probe import run_probe
 from course_lib.grading.release.handout import make_handout, packed_checks
 from course_lib.grading.release.validation import question_faults
+from course_lib.grading.result import Cause
 from course_lib.notebooks.io import code_cells, read_notebook
 
 LECTURES = {
@@ -150,6 +154,14 @@ def test_a_project_without_its_data_is_skipped_unless_it_is_named(course, tmp_pa
     assert status == 2 and "COURSE_DATA" in error
 
 
+def test_the_jails_copy_of_a_checkpoint_has_its_pinned_revision(tmp_path):
+    name, file = load_homework("project3").config.checkpoints[0], tmp_path / "config.json"
+    file.write_text("{}", encoding="utf-8")
+    copy_for_kernels(Resources(checkpoints={name: {file.name: file}}), tmp_path / "jail")
+    for revision in (pinned_revision(name), "main"):
+        assert try_to_load_from_cache(name, file.name, tmp_path / "jail/hub", revision)
+
+
 @pytest.mark.real_checkpoints
 @each_project
 def test_in_the_jail_the_solution_earns_all_and_the_hand_out_nothing(name):
@@ -174,3 +186,7 @@ def test_the_reference_is_in_the_top_band_and_no_learning_in_the_bottom_one(name
         print(question.name, key.expected[0]["measure"])
         assert key.expected[0]["value"] is None
         assert judge(key, run_probe(key.request(), question.mistakes[0].answer)).score == 0
+
+
+def test_a_checkpoint_that_cannot_be_had_is_no_fault_of_the_answer():
+    assert classify_error(Unavailable("It is not on this machine."), {}) == Cause.NO_FILE

@@ -13,7 +13,7 @@ from course_lib.grading.execution.limits import Limits
 from course_lib.grading.questions.config import FILE, HomeworkConfig
 from course_lib.grading.questions.homework import Homework
 
-REVISION = "0" * 40  # the hub's cache names each copy of a model for a commit
+UNPINNED = "0" * 40  # the hub's cache names each copy of a model for a commit
 SHA256 = re.compile("[0-9a-f]{64}")
 
 
@@ -106,14 +106,17 @@ def copy_for_kernels(resources: Resources, root: Path) -> None:
 
     Checkpoints are laid out as the hub's cache, where transformers finds them too.
     """
+    from course_lib.datasets.catalogue import pinned_revision
+
     places = {f"files/{name}": path for name, path in resources.files.items()}
     places |= {f"data/{name}": path for name, path in resources.data.items()}
     (root / "data").mkdir(parents=True)
     for model, files in resources.checkpoints.items():
         home = f"hub/models--{model.replace('/', '--')}"
-        places |= {f"{home}/snapshots/{REVISION}/{name}": path for name, path in files.items()}
+        revision = pinned_revision(model) or UNPINNED
+        places |= {f"{home}/snapshots/{revision}/{name}": path for name, path in files.items()}
         (root / home / "refs").mkdir(parents=True, exist_ok=True)
-        (root / home / "refs/main").write_text(REVISION, encoding="utf-8")
+        (root / home / "refs/main").write_text(revision, encoding="utf-8")
     for place, path in places.items():
         (root / place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, root / place)

@@ -6,6 +6,7 @@ import traceback
 from bdb import BdbQuit
 from collections.abc import Mapping
 
+from course_lib.errors import Unavailable
 from course_lib.grading.result import Cause
 
 ANY_NAME = "*"  # what a failed `import *` or `%run` would have defined
@@ -41,7 +42,7 @@ def classify_error(error: BaseException, never_defined: Mapping[str, Cause]) -> 
             return Cause.NO_PACKAGE
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
             return Cause.FULL_DISK
-        case FileNotFoundError():
+        case FileNotFoundError() | Unavailable():
             return Cause.NO_FILE
         case OSError():
             return Cause.JAIL
