@@ -31,6 +31,7 @@ dependencies:
   - openpyxl>=3.1
   - pandas>=2.2
   - papermill>=2.7
+  - peft>=0.18
   - pillow>=10.0
   - pooch>=1.8
   - psutil>=5.9.5
