@@ -62,6 +62,7 @@ dependencies:
       - sphinx>=8.1
       - sphinx-mathjax-offline>=0.0.2
       - sphinx-revealjs>=3.2,<4
+      - text2qti>=0.8
       - py-landlock>=0.1.1; sys_platform == 'linux'
       - pyseccomp>=0.1.2; sys_platform == 'linux'
       - -e .
