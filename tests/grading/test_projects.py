@@ -172,6 +172,7 @@ def test_in_the_jail_the_solution_earns_all_and_the_hand_out_nothing(name):
         solved = mark_notebook(make_handout(project, keys, solved=True), keys, sandbox)
         untouched = mark_notebook(blank, keys, sandbox)
     assert [mark.score for mark in solved.marks] == [key.points for key in keys]
+    assert not solved.flags
     assert not any(mark.score for mark in untouched.marks)
 
 

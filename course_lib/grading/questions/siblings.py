@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 LIBRARIES = ("torch", "functorch", "course_lib", "transformers", "scipy", "sklearn", "jax", "keras")
+GRADERS_TOOLS = ("course_lib.grading", "torch.utils.flop_counter")
 # What is computed, and a pattern for the names of all that computes it.
 FAMILIES = {
     "attention": r"attention|attn|sdpa|encoder_layer_fwd",
@@ -41,7 +42,7 @@ def sibling_pattern(forbidden: Sequence[str]) -> re.Pattern[str]:
 
 def library_name(module: str, qualified_name: str) -> str | None:
     """Return a library function's dotted name, or None for the student's or the grader's code."""
-    if module.partition(".")[0] not in LIBRARIES or module.startswith("course_lib.grading"):
+    if module.partition(".")[0] not in LIBRARIES or module.startswith(GRADERS_TOOLS):
         return None
     return f"{module}.{short_name(qualified_name)}"
 
