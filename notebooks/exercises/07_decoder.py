@@ -15,6 +15,8 @@ from course_lib.lecture.exercises.cases import drawn, normal_tensors
 from course_lib.lecture.exercises.modules import module_question
 from course_lib.models import Config, LanguageModel
 
+ANY_INITIAL_WEIGHTS = "The text asks for the architecture, and leaves the initial weights free."
+
 
 def keep(logits: Tensor, k: int, filler: float = -math.inf, largest: bool = True) -> Tensor:
     best = logits.topk(k, largest=largest)
@@ -76,6 +78,8 @@ def gpt(
         heads=heads,
         layers=layers,
         position="learned",
+        activation="relu" if bug == "relu" else "gelu_tanh",
+        scale_embeddings=bug == "scaled embeddings",
         tie_embeddings=bug != "untied",
     )
     model = LanguageModel(config)
@@ -83,6 +87,27 @@ def gpt(
         model.stack.final_norm = nn.Identity()
     model.stack.config = replace(model.stack.config, causal=bug != "no mask")
     return model
+
+
+class TorchsGPT(nn.Module):
+    """A right answer with other names, another layout of its weights, and the exact GELU."""
+
+    def __init__(self, vocab_size: int, length: int, width: int, heads: int, layers: int) -> None:
+        super().__init__()
+        self.table = nn.Embedding(vocab_size, width)
+        self.places = nn.Parameter(torch.zeros(1, length, width))
+        options: dict[str, Any] = {"activation": "gelu", "batch_first": True, "norm_first": True}
+        self.layers = nn.ModuleList(
+            nn.TransformerEncoderLayer(width, heads, 4 * width, **options) for _ in range(layers)
+        )
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        length = ids.shape[1]
+        x = self.table(ids) + self.places[:, :length]
+        for layer in self.layers:
+            x = layer(x, torch.ones(length, length, dtype=torch.bool).triu(1))
+        return F.linear(self.norm(x), self.table.weight)
 
 
 def texts_and_table(rng: torch.Generator) -> dict[str, Tensor]:
@@ -109,7 +134,8 @@ def cache_and_token(rng: torch.Generator) -> dict[str, Tensor]:
 
 def gpt_case(rng: torch.Generator) -> dict[str, Any]:
     vocab_size, length, heads, layers = sizes(rng, 2, 10, 15) + sizes(rng, 2, 2, 4)
-    ids = torch.tensor([[1, 1, 2, 3], [1, 1, 2, 9], [9, 1, 2, 3]])
+    middle = [1] + [2] * integer(rng, 1, 5)
+    ids = torch.tensor([[1, *middle, 3], [1, *middle, 9], [9, *middle, 3]] * integer(rng, 1, 3))
     return {"sizes": [vocab_size, length, heads * integer(rng, 5, 9), heads, layers], "ids": ids}
 
 
@@ -123,7 +149,24 @@ def gpt_properties(answer: Any, sizes: list[int], ids: Any) -> Any:
             torch.nn.init.normal_(parameter, std=0.3)
         return model
 
-    vocab_size, length, width, _, layers = sizes
+    def with_known_weights() -> Any:
+        # Every matrix repeats one symmetric tile of a head's width. So the logits do not depend on
+        # how the answer names, fuses, splits or transposes its matrices.
+        model, size = answer(*sizes).eval(), width // heads
+        noise = torch.randn(size, size, generator=torch.Generator().manual_seed(0))
+        tile, vector = (noise + noise.T) / (heads * (2 * size) ** 0.5), 0.7 + 0.3 * noise[0]
+        for parameter in model.parameters():
+            values = parameter.detach().squeeze()
+            places = [torch.arange(count) % size for count in values.shape[-2:]]
+            values.copy_(vector[places[0]] if values.ndim == 1 else tile[places[0]][:, places[1]])
+        return model
+
+    vocab_size, length, width, heads, layers = sizes
+    known = with_known_weights()
+    known_logits, known_parameters = known(ids), dict(known.named_parameters())
+    slopes = zip(
+        gradients(known_logits, known_parameters).values(), known.parameters(), strict=True
+    )
     model = with_random_weights(*sizes)
     one_head = with_random_weights(vocab_size, length, width, 1, layers)
     logits = model(ids)
@@ -143,6 +186,8 @@ def gpt_properties(answer: Any, sizes: list[int], ids: Any) -> Any:
         "whether every matrix gets a gradient": all(
             gradient.any() for gradient in gradients(logits, matrices).values()
         ),
+        "the logits with known weights": known_logits.detach(),
+        "the gradient with known weights": sum((g * p.detach()).sum() for g, p in slopes),
     }
 
 
@@ -235,12 +280,22 @@ QUESTIONS = [
         cases=drawn(gpt_case),
         reference=gpt,
         probe=gpt_properties,
+        tolerance=3e-3,  # enough for either form of GELU
+        alternatives=[TorchsGPT],
+        accepted={
+            "self.second_norm(x))))": "The text allows either form of GELU.",
+            "pass  # nn.init": ANY_INITIAL_WEIGHTS,
+            ".weight)": ANY_INITIAL_WEIGHTS,
+            "std=0.04": ANY_INITIAL_WEIGHTS,
+        },
         mistakes=mistakes(
             gpt,
             {
                 "untied": "Your LM head has a matrix of its own. Use the token embeddings.",
                 "no final norm": "You are one LayerNorm short. Is there one after the last block?",
                 "no mask": "The future leaks: the attention needs a causal mask.",
+                "relu": "GPT-2's activation function is GELU, and not ReLU.",
+                "scaled embeddings": "GPT-2 does not multiply its embeddings by a constant.",
             },
         ),
     ),

@@ -46,6 +46,15 @@ MEASURE = """async () => {
 }"""
 
 
+def meetings_of(deck):
+    meetings = [[]]
+    for slide in deck:
+        if slide.headline.startswith("Part 2"):
+            meetings.append([])
+        meetings[-1].append(slide)
+    return meetings
+
+
 def open_deck(page, address, name):
     page.set_viewport_size({"width": 1280, "height": 720})
     page.goto(f"{address}/slides/{name}.html")
@@ -55,10 +64,11 @@ def open_deck(page, address, name):
 @pytest.mark.parametrize("path", listed_lectures(), ids=LECTURES)
 def test_a_deck_fills_a_class_and_has_votes_and_a_summary(path):
     deck, is_first = read_deck(deck_path(path.stem), read_notebook(path)), path.stem == LECTURES[0]
-    assert (30 if is_first else 65) <= sum(slide.minutes for slide in deck) <= 75
-    votes = [slide for slide in deck if slide.answer]
-    assert len(votes) >= 2 and all(vote.body.count("<li>") >= 2 for vote in votes)
-    assert re.match("Summary|The verdict", deck[-1].headline) and len(deck[-1].body) > 150
+    for meeting in meetings_of(deck):
+        assert (30 if is_first else 65) <= sum(slide.minutes for slide in meeting) <= 75
+        votes, last = [slide for slide in meeting if slide.answer], meeting[-1]
+        assert len(votes) >= 2 and all(vote.body.count("<li>") >= 2 for vote in votes)
+        assert re.match("Summary|The verdict", last.headline) and len(last.body) > 150
 
 
 @pytest.mark.parametrize(
