@@ -443,8 +443,9 @@ def repair_cases(rng, hidden):
     width, depth = (sizes(rng, 1, 6, 12)[0], 3) if hidden else (16, 2)
     settings = [vocab_size, max_length, width, depth]
     reference = solutions["RepairedClassifier"](*settings)
-    # Without position embeddings, every way of counting the positions gives the same logits.
-    state = random_state(rng, reference) | {"places.weight": torch.zeros(max_length, width)}
+    # With one embedding for all positions, every way of counting them gives the same logits.
+    places = normal(rng, width).repeat(max_length, 1)
+    state = random_state(rng, reference) | {"places.weight": places}
     reference.load_state_dict(state)
     ids = torch.tensor([sizes(rng, max_length, 0, vocab_size - 1) for _ in range(3)])
     lengths = sizes(rng, 3, 2, max_length - 1)
@@ -692,7 +693,7 @@ QUESTIONS = [
         cases=pool_cases,
         probe=pool_probe,
         accepted={
-            "masked_fill_(": "It writes only into the padded positions, which the text allows."
+            "masked_fill_(": "It changes only padded positions, which the text does not protect."
         },
     ),
     question(
@@ -794,10 +795,7 @@ QUESTIONS = [
         cases=repair_cases,
         probe=repair_probe,
         verdict=repair_verdict,
-        accepted={
-            "-2000000000.0": "Any very negative score gives a weight of 0.",
-            "- self.places": "It is the same model, with the embeddings' signs reversed.",
-        },
+        accepted={"-2000000000.0": "Any very negative score gives a weight of 0."},
     ),
     Manual(
         name="bug_report",

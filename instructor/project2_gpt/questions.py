@@ -329,12 +329,12 @@ def cache_verdict(found, test, **case):
 
 @drawn_again
 def sampling_cases(rng, hidden):
-    def case(temperature=(1.0, 1.0, 1.0), top_k=(0, 0, 0), kept=None, level=0):
+    def case(temperature=(1.0, 1.0, 1.0), top_k=(0, 0, 0), kept=None, level=0, scale=1):
         """`kept` is the number of tokens that top-p keeps in each row."""
         size = sizes(rng, 1, 6, 9)[0]
         ranked = -(0.2 + 0.3 * torch.rand(3, size, generator=rng)).cumsum(dim=1)
         logits = torch.stack([row[torch.randperm(size, generator=rng)] for row in ranked])
-        drawn = {"logits": logits + level + normal(rng, 3, 1)}
+        drawn = {"logits": scale * logits + level + normal(rng, 3, 1)}
         drawn |= {"temperature": torch.tensor(temperature), "top_k": torch.tensor(top_k)}
         top_p = torch.ones(3)
         p = solutions["sampling_probabilities"](*drawn.values(), top_p).sort(descending=True)[0]
@@ -348,6 +348,8 @@ def sampling_cases(rng, hidden):
     yield "temperatures", case((0.05, warm, 0.2), level=30)
     yield "a temperature of 0 in one row", case((cold, 0.0, 1.0))
     yield "a temperature of 0 in one row", case((0.0, warm, 0.0), (3, 0, 0), level=-9)
+    # Logits this close together tell greedy decoding from a small temperature.
+    yield "a temperature of 0 in one row", case((warm, 0.0, 0.0), scale=1e-3)
     yield "top-k", case(top_k=(sizes(rng, 1, 2, 5)[0], 0, 12))
     yield "top-k", case(top_k=(0, 1, 5), level=-9)
     yield "top-p", case(kept=sizes(rng, 3, 2, 5))
@@ -771,6 +773,10 @@ QUESTIONS = [
         6,
         {
             "Divide by the temperature. Do not multiply.": ("logits /", "logits *"),
+            "A small temperature is not greedy when two logits are close. Treat 0 separately.": [
+                ("temperature.masked_fill(is_greedy, 1)", "temperature.clamp(min=1e-3)"),
+                ("size).masked_fill(is_greedy, 1)", "size)"),
+            ],
             "Keep the token at which the sum reaches `top_p`.": (
                 "p.cumsum(dim=-1) - p <",
                 "p.cumsum(dim=-1) - 1e-6 <",

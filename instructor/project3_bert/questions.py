@@ -102,6 +102,8 @@ def viterbi_cases(rng, hidden):
 
     yield "likeliest tags that are valid", case(["O", "B-PER", "I-PER", "I-PER", "E-PER", "S-LOC"])
     yield "a beginning that nothing continues", case(["O", "B-PER S-PER", "O", "O"])
+    # Near both ends of the scores' range, a mild penalty does not rule an invalid step out.
+    yield "a beginning that nothing continues", case(["O", "B-LOC", "O"], scale=190, level=-850)
     yield "a type that changes", case(["B-PER B-LOC", "I-LOC", "E-LOC"])
     for tags in (["E-PER S-PER", "O"], ["I-LOC B-LOC", "E-LOC"]):
         yield "an invalid first tag", case(tags)

@@ -329,6 +329,8 @@ def train_cases(rng, hidden):
     pulls = [3, 5, 2, 7, 5, 4, 3, 1]
     yield "too little patience", case(pulls, patience=3, rate=0.9)
     yield "too little patience", case([1] * 5, patience=1, rate=0.0)
+    # The loss falls by less than 1e-5 each time, and each of those is still a new best.
+    yield "too little patience", case([1] * 5, patience=2, rate=1e-6)
 
 
 def train_probe(answer, batches, validation, settings):

@@ -46,6 +46,7 @@ POSITIONS = "self.positions = nn.Parameter(0.02 * torch.randn(count, width))"
 MIXING = "(q @ k.mT / math.sqrt(q.shape[-1])).softmax(dim=-1) @ v"
 OFFSETS = "torch.arange(q.shape[-2])[:, None] - torch.arange(q.shape[-2])"
 NO_POSITIONS = (" + self.positions", "")
+NOT_GREEDY = ("size).masked_fill(is_greedy, 1)", "size)")
 RIGHT = {
     "fixed positions, post-norm, ReLU and dropout": (
         "project4",
@@ -102,6 +103,18 @@ RIGHT = {
         ),
         ("self.c_fc(self.ln_2(x))", "self.ln_2(x) @ self.up + self.c_fc.bias"),
     ),
+    "a mean that multiplies by the mask, and a finite fill": (
+        "project1",
+        "pool",
+        ("-math.inf", "-1e9"),
+    ),
+    "a temperature of 0 that becomes a tiny one": (
+        "project2",
+        "sampling_probabilities",
+        ("temperature.masked_fill(is_greedy, 1)", "temperature.clamp(min=1e-5)"),
+        NOT_GREEDY,
+    ),
+    "a penalty beyond the scores' range": ("project3", "viterbi", ("-math.inf", "-1e4")),
     "a head that is applied to each layer": (
         "project3",
         "MixtureHead",
@@ -150,6 +163,26 @@ WRONG = {
         ("x = x + attended", "x = self.ln_1(x + attended)"),
     ),
     "the exact GELU": ("project2", "GPT", ('"tanh"', '"none"')),
+    "positions that are subtracted": (
+        "project1",
+        "RepairedClassifier",
+        ("+ self.places", "- self.places"),
+    ),
+    "a temperature of 0 that becomes a small one": (
+        "project2",
+        "sampling_probabilities",
+        ("temperature.masked_fill(is_greedy, 1)", "temperature.clamp(min=1e-3)"),
+        NOT_GREEDY,
+    ),
+    "a penalty within the scores' range": ("project3", "viterbi", ("-math.inf", "-1e3")),
+    "a new best that needs a margin": (
+        "project4",
+        "train",
+        (
+            "history.index(min(history))",
+            "next(i for i, loss in enumerate(history) if loss < min(history) + 1e-4)",
+        ),
+    ),
 }
 
 
