@@ -64,7 +64,8 @@ def one_import_each(statement: ast.stmt) -> list[ast.stmt]:
 def note_failure(names: list[str]) -> None:
     error = sys.exception()
     assert error is not None
-    if not isinstance(error, NotImplementedError):  # a skipped question is no fault of the machine
+    # A skipped question is no fault of the machine. The subclass that `input()` raises is one.
+    if type(error) is not NotImplementedError:
         cause = classify_error(error, never_defined) or Cause.FAILED_STATEMENT
         never_defined.update(dict.fromkeys(names, cause))
     get_ipython().showtraceback(exception_only=True)
