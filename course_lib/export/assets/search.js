@@ -6,6 +6,11 @@ document.addEventListener("DOMContentLoaded", () => {
     const page = new DOMParser().parseFromString(html, "text/html");
     page.querySelectorAll(".math").forEach((formula) => formula.replaceWith("…"));
     page.querySelectorAll(".cell, .links").forEach((part) => part.remove());
+    // A glossary term's anchor is an empty element, on which Sphinx fails. Quote its section.
+    const target = anchor && page.getElementById(anchor.slice(1));
+    if (target && !target.textContent) {
+      return (target.closest("section") ?? page.body).textContent.replaceAll("¶", "");
+    }
     return asText(page.documentElement.outerHTML, anchor);
   };
 });
