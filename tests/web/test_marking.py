@@ -55,7 +55,7 @@ def server(tmp_path):
 
 def opened(page, address):
     page.goto(address)
-    expect(page.locator("#score")).to_be_focused()
+    expect(page.locator("#score:enabled")).to_be_focused()
     return page
 
 
@@ -189,7 +189,8 @@ def test_no_output_is_stale_after_a_kill_or_a_closed_terminal(server, page, tmp_
 def test_a_reload_keeps_the_question_and_the_comments_numbers(server, page):
     opened(page, server.address).select_option("#question", "double")
     for comment in ("Rare.", "Common.", "Common."):
-        expect(page.locator("#score")).to_be_focused()
+        # While a question loads, the field is disabled, and may still have the focus.
+        expect(page.locator("#score:enabled")).to_be_focused()
         page.keyboard.type("1"), page.keyboard.press("Tab")
         page.keyboard.type(comment), page.keyboard.press("Alt+ArrowDown")
     page.get_by_role("button", name="Update the gradebook").click()
