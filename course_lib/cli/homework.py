@@ -1,9 +1,11 @@
 """The subcommands about homework: call the library, print the result, return the exit status."""
 
+import gc
 import sys
 from argparse import Namespace
 from collections import Counter
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +146,19 @@ def grade(arguments: Namespace) -> int:
 
     is_one_notebook = arguments.submissions.suffix == ".ipynb"
     with started_early(1 if is_one_notebook else min(arguments.jobs, 2)) as started:
+        if "torch" not in sys.modules:
+            import_grader()
         return grade_with(started, arguments)
+
+
+def import_grader() -> None:
+    """Import the grader without garbage collections, which would only walk torch's objects."""
+    gc.disable()
+    try:
+        import_module("course_lib.grading.grade_class")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def grade_with(started: list[Any], arguments: Namespace) -> int:

@@ -12,7 +12,7 @@ from course_lib.grading.attention_probing import NO_ATTENTION, NOT_NORMALISED
 from course_lib.grading.execution.held_out import signs_of_a_lookup
 from course_lib.grading.execution.running import Run
 from course_lib.grading.intake.code_answers import Program
-from course_lib.grading.intake.dependencies import Dependencies, Statement, uses
+from course_lib.grading.intake.dependencies import Dependencies, Statement
 from course_lib.grading.questions.key import Key
 from course_lib.grading.result import Cause, Flag, Mark
 
@@ -95,7 +95,7 @@ def flags_for(
         )
     if not error_causes_in(reply) and (package := absent_package(needed, program)):
         yield flag(f"It imports {package}, which is not installed here.", Cause.NO_PACKAGE)
-    for name in sorted({n for s in needed for n in uses(s.node)} & program.unset)[:1]:
+    for name in sorted({n for s in needed for n in s.reads} & program.unset)[:1]:
         text = f"It uses `{name}`, which a long experiment sets, and those are not run here."
         yield flag(text, Cause.FAILED_STATEMENT)
     for label in (label for label in cells if label in run.cut_short):

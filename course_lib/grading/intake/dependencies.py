@@ -97,6 +97,14 @@ class Statement:
     def names(self) -> set[str]:
         return set(binds(self.node))
 
+    @cached_property
+    def reads(self) -> set[str]:
+        return uses(self.node)
+
+    @cached_property
+    def dump(self) -> str:
+        return ast.dump(self.node)
+
     @property
     def is_definition(self) -> bool:
         is_lambda = isinstance(getattr(self.node, "value", None), ast.Lambda)
@@ -114,7 +122,7 @@ class Dependencies:
     def rebind(self, needed: list[Statement]) -> bool:
         """Tell whether another statement gives another meaning to a name that these define."""
         return any(
-            own.names & other.names and ast.dump(own.node) != ast.dump(other.node)
+            own.names & other.names and own.dump != other.dump
             for own in needed[:-1]
             if not isinstance(own.node, IMPORTS)
             for other in self.statements
@@ -122,13 +130,13 @@ class Dependencies:
 
     def change_below(self, needed: list[Statement], cell: str) -> bool:
         """Tell whether code that runs after `cell` may change what these statements compute."""
-        names = {name for statement in needed for name in uses(statement.node) | statement.names}
+        names = {name for statement in needed for name in statement.reads | statement.names}
         last = max((s.place for s in self.statements if s.cell == cell), default=-1)
         above, below = self.statements[: last + 1], self.statements[last + 1 :]
-        repeated = {ast.dump(s.node) for s in above if isinstance(s.node, IMPORTS)}
+        repeated = {s.dump for s in above if isinstance(s.node, IMPORTS)}
         modules = {name for s in above if isinstance(s.node, IMPORTS) for name in s.names}
-        below = [s for s in below if ast.dump(s.node) not in repeated]
-        called = {name for s in below for name in uses(s.node)}
+        below = [s for s in below if s.dump not in repeated]
+        called = {name for s in below for name in s.reads}
         helpers = [s for s in above if s not in needed and s.is_definition and s.names & called]
         changed = {name for s in below for name in s.names}
         changed |= {name for s in below + helpers for name in may_change(s.node, modules)}
@@ -165,7 +173,7 @@ class Dependencies:
             visited.add(statement)
             # A function looks its names up when it is called, and any other statement at once.
             moment = answer if statement.is_definition else statement
-            for used in sorted(uses(statement.node)):
+            for used in sorted(statement.reads):
                 for source in self.sources_of(used, moment):
                     visit(source)
             needed.append(statement)

@@ -64,6 +64,8 @@ def difference_in_tensors(
         return f"{what} should hold {type_of(expected)}, not {type_of(output)}"
     if type_of(expected) != "floats":
         wrong = output.to(expected.dtype) != expected
+    elif torch.allclose(output.double(), expected.double(), tolerance, tolerance):
+        return None  # the usual case, in one operation
     elif (output.double().isnan() & ~expected.isnan()).any():
         return f"there is NaN in {what}"
     else:
