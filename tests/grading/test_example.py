@@ -41,4 +41,5 @@ def test_the_example_is_handed_out_graded_and_marked(course, tmp_path):
         for student in session.overview(question, names=False)["students"]:
             session.save(question, student["key"], {"score": "2", "comment": ""}, student)
     update_reports(session.out)
-    assert [row["Topics (501)"] for row in rows_of(out / "upload.csv")][1:4] == ["11", "EX", "5"]
+    # The excused student between these two gets no row.
+    assert [row["Topics (501)"] for row in rows_of(out / "upload.csv")][1:4] == ["11", "5"]
