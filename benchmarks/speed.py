@@ -120,6 +120,37 @@ def generation() -> tuple[Contender, Contender]:
     return ours, theirs
 
 
+def batched_sampling() -> tuple[Contender, Contender]:
+    name, prompts, tokens = "HuggingFaceTB/SmolLM2-135M", 16, 64
+    model, tokenizer = load_pretrained(name), load_tokenizer(name)
+    peer = hf.AutoModelForCausalLM.from_pretrained(locate(name), dtype="float32")
+    peer.generation_config.eos_token_id = None  # both sides write every token
+    tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token, "left"
+    sentence = "When the snow melted, the schools opened again and the children went back"
+    texts = [" ".join(sentence.split()[row % 4 : 5 + row // 2]) for row in range(prompts)]
+    batch = tokenizer(texts, padding=True, return_tensors="pt")
+    written: list[torch.Tensor] = []
+
+    def run(write: Callable[[], torch.Tensor]) -> tuple[float, str]:
+        torch.manual_seed(0)
+        seconds, _ = stopwatch(lambda: written.append(write()))
+        same = int((written[-1] == written[0]).all(dim=1).sum())
+        speed = prompts * tokens / seconds
+        return seconds, f"{speed:.0f} tokens a second, {same} of {prompts} texts are the peer's"
+
+    def ours() -> torch.Tensor:
+        real = batch.attention_mask.bool()
+        return generate(
+            model, batch.input_ids, tokens, padding=real, temperature=0.8, end_tokens=[]
+        )
+
+    def theirs() -> torch.Tensor:
+        sampling = {"do_sample": True, "temperature": 0.8, "top_k": 0}
+        return peer.generate(**batch, max_new_tokens=tokens, **sampling)
+
+    return partial(run, ours), partial(run, theirs)
+
+
 def bert_step() -> tuple[Contender, Contender]:
     """BERT-base on 8 texts of up to 128 tokens, with dropout, and the same optimizer on both."""
     folder = locate("google-bert/bert-base-uncased")
@@ -222,6 +253,7 @@ def linear_attention() -> tuple[Contender, Contender]:
 ROWS = {
     "lm": language_model,
     "generate": generation,
+    "sample": batched_sampling,
     "bert": bert_step,
     "finetune": fine_tuning,
     "linear": linear_attention,

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from course_lib.layers.masks import check_padding
 from course_lib.models.encoder_decoder import EncoderDecoder
+from course_lib.models.generation.cached_attention import attention_overrides
 from course_lib.models.generation.fused import FusedState, can_fuse
 from course_lib.models.generation.matvec import matvec_overrides
 from course_lib.models.generation.prompts import (
@@ -16,11 +17,13 @@ from course_lib.models.generation.prompts import (
     check_model,
     check_vocabulary,
 )
+from course_lib.models.generation.quick_sampling import QuickSampler
 from course_lib.models.generation.sampling import next_token_probabilities, sample
 from course_lib.models.generation.search import beam_search, decode_stepwise, plain_beam_search
 from course_lib.models.generation.settings import Adjust, adjustment, unchanged, warn_of_unused
+from course_lib.models.generation.shrinking import decode_unfinished_rows
 from course_lib.models.generation.state import DecodingState
-from course_lib.models.overrides import Override, overridden
+from course_lib.models.overrides import Override, is_untouched, overridden
 
 __all__ = ["generate", "next_token_probabilities", "check_padding", "EncoderDecoder"]
 
@@ -80,18 +83,28 @@ def generate(
                 prompts = [ids.new_tensor([model.start_token])] * len(ids)
             adjust = adjustment(settings, rows, prompts, max_new_tokens, ends)
 
-    def choose(logits: Tensor) -> Tensor:
+    on_cpu = device.type == "cpu" and (generator is None or generator.device.type == "cpu")
+    quick_sample = QuickSampler(len(ids), temperature or 1.0, top_k, top_p, generator)
+
+    def choose(logits: Tensor, rows: Tensor | None = None) -> Tensor:
         if not sampling:
             return logits.argmax(dim=-1)
+        if on_cpu:
+            return quick_sample(logits, rows)
         return sample(next_token_probabilities(logits, temperature or 1.0, top_k, top_p), generator)
 
     is_one_text = len(ids) == 1 and padding is None and beams is None and use_cache
     fused = is_one_text and can_fuse(model, max_new_tokens)
+    # A user's hook or layer may count on seeing the whole batch, and the plain KV cache.
+    untouched = is_untouched(model)
+    shrinks = untouched and on_cpu and len(ids) > 1 and adjust is unchanged
     # After `model.compile()`, every new length of the KV cache would be compiled again.
     compiled = [m for m in model.modules() if m._compiled_call_impl is not None]
     overrides: list[Override] = [(module, "_compiled_call_impl", None) for module in compiled]
     if device.type == "cpu":
         overrides += matvec_overrides(model)
+    if untouched and use_cache and not fused:
+        overrides += attention_overrides(model)
     was_training = model.training
     model.eval()
     try:
@@ -101,7 +114,9 @@ def generate(
                 if fused
                 else DecodingState(model, ids, padding, use_cache)
             )
-            if beams is None:
+            if beams is None and shrinks:
+                generated = decode_unfinished_rows(state, choose, max_new_tokens, stops, pad_token)
+            elif beams is None:
                 generated = decode_stepwise(state, adjust, choose, max_new_tokens, stops, pad_token)
             else:
                 search = beam_search if set_finished_aside else plain_beam_search

@@ -1,4 +1,4 @@
-"""A faster matrix-vector product on the CPU, for decoding steps with a single token."""
+"""Faster products on the CPU for decoding steps, which multiply a matrix by one vector or a few."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -18,6 +18,10 @@ WORTH_SPLITTING = 512  # rows and columns
 WORTH_JOINING = 1024  # columns at most: joining copies the weights, and wide ones gain nothing
 FEW_ROWS = 24  # with more, converting the integers once is faster than the int8 kernel
 EXACT_LOGITS = 64
+SMALL_BATCH = 32  # rows at most: with more, torch's own product is as fast
+HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+)
 
 
 class SplitLinear:
@@ -25,18 +29,33 @@ class SplitLinear:
 
     On many CPUs torch multiplies one vector by a matrix on a single core, but runs a batch of
     products on all of them. So for one vector, we cut the matrix into a batch of parts.
+    For a few vectors, torch first copies the matrix into another layout, which takes as long as the
+    arithmetic. So we ask oneDNN for W x^T, and then it copies only x.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         self.weight, self.bias = weight, bias
         outputs, self.inputs = weight.shape
         self.worth_splitting = min(weight.shape) >= WORTH_SPLITTING
+        self.worth_transposing = (
+            HAS_ONEDNN
+            and self.worth_splitting
+            and weight.dtype == torch.float32
+            and not torch.is_grad_enabled()
+            and not torch.is_autocast_enabled("cpu")
+        )
         if self.worth_splitting:
             even = outputs - outputs % PARTS
             self.parts = weight[:even].reshape(PARTS, -1, self.inputs).mT
             self.remainder = weight[even:] if even < outputs else None
 
     def __call__(self, x: Tensor) -> Tensor:
+        is_small_batch = x.shape[-1] == self.inputs and 1 < x.numel() // self.inputs <= SMALL_BATCH
+        if self.worth_transposing and is_small_batch:
+            rows = x.reshape(-1, self.inputs).contiguous()
+            y = torch.ops.mkldnn._linear_pointwise(self.weight, rows, None, "none", [], "")
+            y = y.T.contiguous().view(*x.shape[:-1], -1)
+            return y if self.bias is None else y.add_(self.bias)
         if not (self.worth_splitting and x.numel() == x.shape[-1] == self.inputs and x.ndim <= 3):
             return F.linear(x, self.weight, self.bias)
         y = torch.bmm(x.expand(PARTS, 1, -1), self.parts).view(*x.shape[:-1], -1)
