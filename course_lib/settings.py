@@ -1,6 +1,7 @@
-"""Reads `course.toml`, in which an instructor gives the course its title."""
+"""Reads `course.toml`, in which an instructor gives the course's title and the term's rules."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from course_lib.files import PACKAGE, course_root
 
 FILE = "course.toml"
 DEFAULT_TITLE = "Transformers, built and measured"
-KEYS = ("title",)
+KEYS = ("title", "late")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -33,6 +34,19 @@ def read_settings() -> dict[str, Any]:
             f"{path} has the unknown key '{unknown[0]}': choose from {', '.join(KEYS)}."
         )
     return settings
+
+
+def read_section(name: str, keys: Sequence[str]) -> dict[str, Any]:
+    """Return a table of the file, such as [late], which may have only these keys."""
+    section = read_settings().get(name, {})
+    if not isinstance(section, dict):
+        raise CourseError(f"In {settings_path()}, {name} must be a table: begin it with [{name}].")
+    if unknown := [key for key in section if key not in keys]:
+        raise CourseError(
+            f"In {settings_path()}, [{name}] has the unknown key '{unknown[0]}': choose from"
+            f" {', '.join(keys)}."
+        )
+    return section
 
 
 def course_title() -> str:

@@ -93,7 +93,13 @@ def each_page_with(parts, but=()):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
-TESTED_ELSEWHERE = ["audit.md", "exams.md", "own-homework.md", "own-lecture.md"]
+TESTED_ELSEWHERE = [
+    "audit.md",
+    "exams.md",
+    "grading-reference.md",
+    "own-homework.md",
+    "own-lecture.md",
+]
 
 
 @each_page_with(blocks, but=TESTED_ELSEWHERE)

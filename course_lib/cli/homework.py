@@ -5,10 +5,12 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from course_lib.cli.late_rules import rules_in_options, rules_of_the_course
 from course_lib.errors import CourseError, Unavailable
 
 
@@ -96,7 +98,7 @@ def assign(arguments: Namespace) -> int:
 
 def policy_of(arguments: Namespace) -> Any:
     from course_lib.grading.store.settings import Policy
-    from course_lib.grading.store.times import readings_of
+    from course_lib.grading.store.times import readings_of, zone_named_in
 
     try:
         (due,) = readings_of(arguments.due) if arguments.due else (None,)
@@ -109,13 +111,34 @@ def policy_of(arguments: Namespace) -> Any:
         arguments.roster,
         arguments.column,
         due,
-        arguments.late_penalty,
-        arguments.encoding,
-        arguments.groups,
+        encoding=arguments.encoding,
+        groups=arguments.groups,
+        times=arguments.times,
+        zone=zone_named_in(arguments.due or ""),
+        **rules_in_options(arguments),
     )
 
 
-def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str]) -> int:
+def with_course_rules(arguments: Namespace, homework: str) -> tuple[Any, list[str]]:
+    """Add those of `course.toml`'s late rules that neither an option nor the folder has."""
+    from course_lib.grading.store import settings
+
+    given, course = policy_of(arguments), settings.Policy(**rules_of_the_course())
+    kept = settings.Policy() if arguments.forget else settings.load(arguments.out, homework).policy
+    in_use = given.over(kept.over(course))
+    rules = {name: getattr(in_use, name) for name in rules_in_options(arguments)}
+    warnings = []
+    if any(getattr(course, name) not in (None, value) for name, value in rules.items()):
+        warnings.append(
+            f"This folder's rules for late work differ from course.toml's ({course.describe()})."
+            " To change the folder's, give them as options."
+        )
+    return replace(given, **rules), warnings
+
+
+def report(
+    homework: Any, records: Any, arguments: Namespace, policy: Any, warnings: list[str]
+) -> int:
     from course_lib.grading.reports.writing import write_reports
     from course_lib.grading.result import Cause
     from course_lib.grading.store import runs, settings
@@ -124,7 +147,7 @@ def report(homework: Any, records: Any, arguments: Namespace, warnings: list[str
         homework,
         records,
         arguments.out,
-        policy_of(arguments),
+        policy,
         forget=arguments.forget,
         ends_run=True,
     )
@@ -168,7 +191,8 @@ def grade_with(started: list[Any], arguments: Namespace) -> int:
     from course_lib.grading.reports.writing import check_inputs
 
     homework = load_homework(arguments.homework)
-    check_inputs(homework, arguments.out, policy_of(arguments), forget=arguments.forget)
+    policy, warnings = with_course_rules(arguments, homework.name)
+    check_inputs(homework, arguments.out, policy, forget=arguments.forget)
     limits = {n: getattr(arguments, n) for n in ("cell_seconds", "submission_seconds", "memory_mb")}
     outcome = grade_class(
         homework,
@@ -176,16 +200,16 @@ def grade_with(started: list[Any], arguments: Namespace) -> int:
         arguments.out,
         jobs=arguments.jobs,
         limits=limits_of(homework, **limits),
-        policy=policy_of(arguments),
+        policy=policy,
         require_isolation=arguments.require_isolation,
         regrade=arguments.regrade,
         shard=arguments.shard,
         started=started,
     )
     print(f"graded now: {outcome.ran}; kept from before: {len(outcome.records) - outcome.ran}")
-    if arguments.shard:
-        arguments.roster = arguments.groups = None  # the other shards' students are not missing
-    return report(homework, outcome.records, arguments, outcome.warnings)
+    if arguments.shard:  # the other shards' students are not missing
+        policy = replace(policy, roster=None, groups=None, times=None)
+    return report(homework, outcome.records, arguments, policy, warnings + outcome.warnings)
 
 
 def merge(arguments: Namespace) -> int:
@@ -196,7 +220,8 @@ def merge(arguments: Namespace) -> int:
     from course_lib.grading.store import runs, shards
 
     homework = load_homework(arguments.homework)
-    check_inputs(homework, arguments.out, policy_of(arguments), forget=arguments.forget)
+    policy, warnings = with_course_rules(arguments, homework.name)
+    check_inputs(homework, arguments.out, policy, forget=arguments.forget)
     for folder in arguments.shards:
         if folder.resolve() != arguments.out.resolve() and sheets.have_entries(
             folder, homework.outline(), arguments.encoding
@@ -206,15 +231,13 @@ def merge(arguments: Namespace) -> int:
                 " written.csv and overrides.csv aside, merge, and copy your entries into the new"
                 " ones."
             )
-    warnings: list[str] = []
 
     def begin(conditions: str) -> None:
-        warnings.extend(
-            begin_run(homework.outline(), arguments.out, conditions, policy_of(arguments))
-        )
+        warnings.extend(begin_run(homework.outline(), arguments.out, conditions, policy))
 
     shards.merge(homework.name, arguments.shards, arguments.out, begin)
-    return report(homework, runs.current_records(arguments.out, homework.name), arguments, warnings)
+    records = runs.current_records(arguments.out, homework.name)
+    return report(homework, records, arguments, policy, warnings)
 
 
 def mark(arguments: Namespace) -> int:

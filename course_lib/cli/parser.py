@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from course_lib import __version__
 from course_lib.cli import audit, commands, homework
 from course_lib.cli.exam import add_exam_options, exam
+from course_lib.cli.late_rules import add_late_options
 from course_lib.errors import CourseError
 from course_lib.notebooks.profiles import PROFILES
 
@@ -29,12 +30,6 @@ def seed(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**32:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 0 to 2^32 - 1")
     return int(text)
-
-
-def percent(text: str) -> float:
-    if not re.fullmatch(r"\d+(\.\d+)?%?", text) or float(text.rstrip("%")) > 100:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a percentage from 0 to 100")
-    return float(text.rstrip("%"))
 
 
 def shard(text: str) -> tuple[int, int]:
@@ -253,19 +248,16 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
             help="a Canvas or Moodle export to fill in, or a list of students",
         )
         parser.add_argument("--column", metavar="NAME", help="the roster's column for the scores")
-        parser.add_argument(
-            "--due", metavar="TIME", help="such as '1 March 2027 23:00 UTC', for each timestamp.txt"
-        )
-        parser.add_argument("--late-penalty", type=percent, metavar="PERCENT")
+        add_late_options(parser)
         parser.add_argument(
             "--groups", type=Path, metavar="CSV", help="who shares a submission: student, group"
         )
         parser.add_argument(
             "--forget",
             action="store_true",
-            help="drop the roster, groups, deadline and penalty that --out remembers",
+            help="drop the roster, the groups and the rules for late work that --out remembers",
         )
-        add_encoding(parser, "the roster and your sheets")
+        add_encoding(parser, "the roster, the times and your sheets")
     merge.add_argument("shards", type=Path, nargs="+", metavar="SHARD_DIR")
     grade.add_argument("submissions", type=Path, metavar="SUBMISSIONS")
     grade.add_argument(

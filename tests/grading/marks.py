@@ -2,6 +2,7 @@
 
 import csv
 
+from course_lib.files import course_root
 from course_lib.grading.intake.submissions import on_platform
 from course_lib.grading.reports.writing import Policy, check_inputs, write_reports
 from course_lib.grading.result import Mark, Result
@@ -33,6 +34,11 @@ def report(toy, out, forget=False, **policy):
     check_inputs(toy, out, Policy(**policy), forget=forget)
     found = records.load_all(out, toy.name)
     return "\n".join(write_reports(toy, found, out, Policy(**policy), forget=forget)[1])
+
+
+def documented_rules():
+    page = (course_root() / "docs/grading-reference.md").read_text(encoding="utf-8")
+    return page.split("```toml course.toml")[1].split("```")[0]
 
 
 def lines_of(path):

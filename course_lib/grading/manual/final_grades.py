@@ -2,33 +2,29 @@
 
 import copy
 from collections.abc import Mapping
-from datetime import datetime
 
 from course_lib.grading.manual.inputs import Inputs
-from course_lib.grading.manual.lateness import is_late
+from course_lib.grading.manual.lateness import lateness_of
 from course_lib.grading.manual.marks import ManualMarks, assign_entries
 from course_lib.grading.manual.sheets import version_of
 from course_lib.grading.questions.outline import Outline
 from course_lib.grading.result import Cause, Flag, Record
 from course_lib.grading.roster.gradebook import FinalGrade, GradebookRow
 from course_lib.grading.roster.matching import match_to_roster
+from course_lib.grading.store.settings import Policy
 
 # No score settles these: the mark is in doubt itself, or reaches nobody.
 LASTING = {Cause.NOT_ON_ROSTER, Cause.NOT_APPLIED, Cause.CHANGED_SINCE_MARKED}
 
 
 def final_grade(
-    homework: Outline,
-    row: GradebookRow,
-    manual: ManualMarks,
-    due: datetime | None,
-    late_penalty: float,
+    homework: Outline, row: GradebookRow, manual: ManualMarks, policy: Policy
 ) -> FinalGrade:
     """Combine one student's automatic marks, manual marks and late penalty."""
     result = copy.deepcopy(row.record.result)
     grade = FinalGrade(row.student, result, row, {mark.name: mark.score for mark in result.marks})
     grade.scores |= dict.fromkeys(result.blank, 0.0)
-    grade.late = is_late(row, manual, due)
+    grade.lateness = lateness_of(row, manual, policy)
     settled = add_written_marks(grade, manual) | add_overrides(grade, manual)
 
     total = grade.scores.pop("", None)
@@ -37,10 +33,8 @@ def final_grade(
     if total is not None:  # final: no penalty comes off it
         grade.score, grade.max_score, grade.is_final = total, homework.points(), True
     elif counted <= grade.scores.keys() and (counted or result.score is not None):
-        grade.penalty = (
-            round(sum(grade.scores.values()) * late_penalty / 100, 2) if grade.late else 0.0
-        )
-        grade.score = round(sum(grade.scores.values()) - grade.penalty, 2)
+        grade.penalty = round(sum(grade.scores.values()) * grade.lateness.percent / 100, 2)
+        grade.score = max(0.0, round(sum(grade.scores.values()) - grade.penalty, 2))
     else:
         for entry in (entry for entry in manual.overrides[row] if entry.score is not None):
             reason = f"{row.student} has no other marks. Give a final score, or every question's."
@@ -101,9 +95,7 @@ def final_grades(
 ) -> tuple[list[FinalGrade], ManualMarks]:
     """Match the records to the roster, and compute each student's final grade."""
     rows, policy = match_to_roster(records, inputs.roster, homework.name), inputs.policy
-    entries = inputs.written.entries, inputs.overrides.entries
+    entries = inputs.written.entries, inputs.overrides.entries, inputs.times
     manual = assign_entries(homework, rows, *entries, inputs.remembered.typed_for)
-    grades = [
-        final_grade(homework, row, manual, policy.due, policy.late_penalty or 0) for row in rows
-    ]
+    grades = [final_grade(homework, row, manual, policy) for row in rows]
     return grades, manual

@@ -6,6 +6,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from course_lib.grading.manual import journal, sheets
+from course_lib.grading.manual.given_times import GivenTime, read_times
 from course_lib.grading.questions.outline import Outline
 from course_lib.grading.roster.members import Roster
 from course_lib.grading.roster.reading import add_groups, read_roster
@@ -24,6 +25,7 @@ class Inputs:
     written: Sheet
     overrides: Sheet
     deleted: list[journal.SavedMark]  # marks from the page whose rows are gone
+    times: list[GivenTime]
 
 
 def read_inputs(homework: Outline, out: Path, given: Policy, forget: bool = False) -> Inputs:
@@ -37,7 +39,8 @@ def read_inputs(homework: Outline, out: Path, given: Policy, forget: bool = Fals
         roster = read_roster(policy.roster, homework.name, policy.column, policy.encoding)
     if policy.groups:
         roster = add_groups(roster, policy.groups, policy.encoding)
-    return Inputs(remembered, policy, roster, written, overrides, deleted)
+    times = read_times(policy.times, policy.encoding, policy.time_zone()) if policy.times else []
+    return Inputs(remembered, policy, roster, written, overrides, deleted, times)
 
 
 def lock(out: Path) -> FileLock:

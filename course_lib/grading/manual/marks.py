@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
+from course_lib.grading.manual.given_times import GivenTime
 from course_lib.grading.manual.sheets import key_of
 from course_lib.grading.questions.outline import Outline
 from course_lib.grading.result import Cause, Flag
 from course_lib.grading.roster.gradebook import GradebookRow
 from course_lib.grading.roster.names import comparable, spellings
+from course_lib.grading.roster.student_tables import named_by
 from course_lib.grading.store.csv_files import Entry
 from course_lib.grading.store.records import digest
 
@@ -63,9 +66,12 @@ class ManualMarks:
     overrides: dict[GradebookRow, list[Entry]] = field(default_factory=lambda: defaultdict(list))
     outdated: set[str] = field(default_factory=set)  # the rows that were typed for other work
     typed_for: dict[str, str] = field(default_factory=dict)  # a hash of each row: one of its work
+    times: dict[str, list[datetime]] = field(default_factory=dict)  # each reading, by submission
     not_applied: list[Flag] = field(default_factory=list)
 
-    def refuse(self, entry: Entry, reason: str, rows: Iterable[GradebookRow] = ()) -> None:
+    def refuse(
+        self, entry: Entry | GivenTime, reason: str, rows: Iterable[GradebookRow] = ()
+    ) -> None:
         flag = Flag(f"{entry.where}, was not applied: {reason}", Cause.NOT_APPLIED)
         if flag not in self.not_applied:
             self.not_applied.append(flag)
@@ -78,11 +84,13 @@ def assign_entries(
     rows: Sequence[GradebookRow],
     written: Sequence[Entry],
     overrides: Sequence[Entry],
+    times: Sequence[GivenTime],
     typed_for: dict[str, str],
 ) -> ManualMarks:
-    """Match each row of the two sheets to its students, or note why it cannot be applied."""
+    """Match each row of the sheets to its students, or note why it cannot be applied."""
     manual, directory = ManualMarks(), StudentLookup(rows)
     place_written(manual, written, rows, directory)
+    place_times(manual, times, directory)
     scores: dict[tuple[Target, str], list[Entry]] = defaultdict(list)
     for entry in overrides:
         name, question = entry.cells["student"], entry.cells["question"]
@@ -140,6 +148,18 @@ def bind_to_work(
     manual.typed_for[row_hash] = typed_for.get(row_hash, work)
     if manual.typed_for[row_hash] != work:
         manual.outdated.add(entry.where)
+
+
+def place_times(manual: ManualMarks, times: Sequence[GivenTime], directory: StudentLookup) -> None:
+    """Match each row of `--times` to a submission. A member's time is that of the group's work."""
+    for time in times:
+        found = named_by(time.names, directory.find)
+        if len(found) != 1:
+            reason = f"'{', '.join(time.names)}' matches {len(found)} students."
+            manual.refuse(time, f"{reason} Spell it as gradebook.csv does.")
+            continue
+        for student in {row.record.result.student for row in found.pop()}:
+            manual.times[student] = sorted({*manual.times.get(student, []), *time.readings})
 
 
 def place_written(

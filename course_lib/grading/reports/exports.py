@@ -21,7 +21,8 @@ def describe(mark: Mark) -> list[str]:
 
 def gradebook(homework: Outline, grades: Sequence[FinalGrade]) -> str:
     names = list(homework.points_by_question())
-    lines = [["student", "status", "score", "max_score", *names, "late", "penalty"]]
+    lateness = ["late", "penalty", "hours_late", "days_late"]
+    lines = [["student", "status", "score", "max_score", *names, *lateness]]
     for grade in grades:
         scores = [grade.score, grade.max_score, *(grade.scores.get(name) for name in names)]
         lines.append(
@@ -29,8 +30,10 @@ def gradebook(homework: Outline, grades: Sequence[FinalGrade]) -> str:
                 grade.student,
                 grade.result.status,
                 *map(number, scores),
-                "yes" * grade.late,
+                "yes" * grade.lateness.is_late,
                 number(grade.penalty or None),
+                number(grade.lateness.hours),
+                number(grade.lateness.days or None),
             ]
         )
     return as_csv(lines)

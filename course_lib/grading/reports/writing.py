@@ -101,7 +101,7 @@ def write_reports(
 def warnings_about(inputs: Inputs, grades: Sequence[FinalGrade], out: Path) -> list[str]:
     """List what the instructor should know about the sheets, the roster and the settings."""
     policy, rows = inputs.policy, [grade.row for grade in grades]
-    in_use = [path.name for path in (policy.roster, policy.groups) if path]
+    in_use = [path.name for path in (policy.roster, policy.groups, policy.times) if path]
     warnings = (
         inputs.written.warnings + inputs.overrides.warnings + sheets.stray_sheets(out, in_use)
     )
@@ -122,12 +122,16 @@ def warnings_about(inputs: Inputs, grades: Sequence[FinalGrade], out: Path) -> l
             f"Written answers not yet marked, and so without points: {len(waiting)}. Use `course"
             " mark`, or enter scores in written.csv and run this again."
         )
-    if policy.due and not any(row.record.handed_in_at or row.record.timestamp for row in rows):
-        warnings.append("--due had no effect, since no submission has a timestamp.txt.")
-    if policy.late_penalty and not policy.due and not any(row.record.platform for row in rows):
-        warnings.append("--late-penalty had no effect: give the deadline with --due.")
+    timed = any(r.record.handed_in_at or r.record.timestamp for r in rows) or inputs.times
+    if policy.due and not timed and not any(row.member and row.member.handed_in for row in rows):
+        warnings.append("--due had no effect, since no submission has a time: give --times.")
+    penalises = policy.late_penalty or policy.needs_times()
+    if penalises and not policy.due and not any(row.record.platform for row in rows):
+        warnings.append("The late penalty had no effect: give the deadline with --due.")
+    elif inputs.times and not policy.due:
+        warnings.append("--times needs the deadline: give it with --due.")
     from_moodle = any(row.record.platform is Platform.MOODLE for row in rows)
-    if policy.late_penalty and from_moodle and not (inputs.roster and inputs.roster.platform):
+    if penalises and from_moodle and not (inputs.roster and inputs.roster.platform):
         warnings.append("Moodle shows lateness only in its grading worksheet: give it as --roster.")
     return warnings + (roster_warnings(inputs.roster, rows) if inputs.roster else [])
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from course_lib.datasets.tables import Row, Table
 from course_lib.grading.result import Platform
@@ -19,6 +20,9 @@ class Member:
     full_name: str = ""  # where `name` is a login
     group: str = ""
     late: bool | None = None  # None unless the roster says
+    delay: timedelta | None = None  # how late, by Moodle's status
+    handed_in: str = ""  # the time in Moodle's worksheet
+    has_extension: bool = False  # in Moodle
     draft: bool = False
     excused: bool = False
 

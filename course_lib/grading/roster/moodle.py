@@ -1,6 +1,7 @@
 """Moodle's grading worksheet, whose headers and statuses are in the course's language."""
 
 import re
+from datetime import timedelta
 
 from course_lib.datasets.tables import Table, plain_name
 from course_lib.errors import CourseError
@@ -23,6 +24,33 @@ STATUS_WORDS = {
     "Bewertung": ("zu spät|verspätet", "entwurf"),
     "Note": ("en retard", "brouillon"),
 }
+HANDED_IN = (
+    "Last modified (submission)",
+    "Zuletzt geändert (Abgabe)",
+    "Dernière modification (travail remis)",
+)
+EXTENSION = re.compile("extension|verlänger|prolongation")
+UNITS = {
+    r"years?|jahre?|ans?|années?": timedelta(days=365),
+    r"days?|tagen?|tag|jours?": timedelta(days=1),
+    r"hours?|stunden?|heures?|h": timedelta(hours=1),
+    r"min\w*": timedelta(minutes=1),
+    r"se[ck]\w*|s": timedelta(seconds=1),
+}
+MONTHS = {  # in German and in French
+    "January": "januar|janvier",
+    "February": "februar|février",
+    "March": "märz|mars",
+    "April": "april|avril",
+    "May": "mai",
+    "June": "juni|juin",
+    "July": "juli|juillet",
+    "August": "august|août",
+    "September": "september|septembre",
+    "October": "oktober|octobre",
+    "November": "november|novembre",
+    "December": "dezember|décembre",
+}
 PARTICIPANT = re.compile(r"(\D{3,}?) ?(\d+)")
 FEWEST_COLUMNS = 7
 
@@ -39,6 +67,25 @@ def is_moodle(table: Table) -> bool:
     if is_a_login or header in ("student", "login", "username", "name"):
         return False
     return has_its_columns or header in map(plain_name, IDENTIFIER)
+
+
+def delay_in(status: str, word_for_late: str) -> timedelta | None:
+    """Read how late a status such as "Submitted for grading - 2 days 3 hours late" says work is."""
+    part = next((each for each in status.split(" - ") if re.search(word_for_late, each)), "")
+    lengths = [
+        next((int(n) * length for unit, length in UNITS.items() if re.fullmatch(unit, word)), None)
+        for n, word in re.findall(r"(\d{1,4})\s*(\w+)", part)
+    ]
+    return None if None in lengths else sum(filter(None, lengths), timedelta()) or None
+
+
+def with_english_month(text: str) -> str:
+    """Rewrite a time such as "Montag, 1. März 2027, 23:10" as "1 March 2027, 23:10"."""
+    text = " ".join(text.split())
+    for english, words in MONTHS.items():
+        if found := re.fullmatch(rf"\D*(\d\d?)\.? (?:{words})( .*)", text, re.IGNORECASE):
+            return f"{found[1]} {english}{found[2]}"
+    return text
 
 
 def read_moodle(table: Table, column: str | None) -> Roster:
@@ -77,6 +124,9 @@ def read_moodle(table: Table, column: str | None) -> Roster:
         status, member.group = cell(row, status_at).casefold(), cell(row, table.column(*GROUP))
         if words and status:
             member.late, member.draft = (bool(re.search(each, status)) for each in words)
+            member.delay = delay_in(status, words[0])
+            member.has_extension = bool(EXTENSION.search(status))
+        member.handed_in = with_english_month(cell(row, table.column(*HANDED_IN)))
         roster.members.append(member)
     changeable_at = table.column("Grade can be changed")
     if locked := [m.label for m in roster.members if cell(m.row, changeable_at) == "No"]:

@@ -14,6 +14,7 @@ from course_lib.grading.store.csv_files import open_sheet
 
 LARGEST_ROSTER_MB = 20
 STUDENT = ("student", "login", "username", "id", "student id", "name", "full name", "email")
+GIVEN_NAME, FAMILY_NAME = ("first name", "given name"), ("last name", "surname", "family name")
 TEAM, GROUP = ("team", "team name"), ("group", "group name")
 # A column of a plain list identifies its row's student if its name has the one and not the other.
 IDENTIFYING = re.compile("id$|login|user|name$|mail|number|^student|matri|github|account")
@@ -84,6 +85,12 @@ def with_header(table: Table) -> Table:
     return replace(table, rows=table.rows[top or 0 :], header=table.rows[top or 0].cells)
 
 
+def identifying_columns(table: Table) -> list[int]:
+    """List the columns that hold a name or an ID of the row's own student."""
+    headers = enumerate(map(plain_name, table.header))
+    return [i for i, name in headers if IDENTIFYING.search(name) and not SOMEBODY_ELSE.search(name)]
+
+
 def read_list(table: Table) -> Roster:
     """Read a plain list of students."""
     at = table.column(*STUDENT) if table.header else 0
@@ -92,12 +99,9 @@ def read_list(table: Table) -> Roster:
             f"{table.name} is neither a Canvas nor a Moodle export: name its column of students"
             " `student`."
         )
-    headers = list(map(plain_name, table.header))
-    own = [
-        i for i, h in enumerate(headers) if IDENTIFYING.search(h) and not SOMEBODY_ELSE.search(h)
-    ]
+    own = identifying_columns(table)
     name_at, group_at = table.column("name", "full name"), table.column(*TEAM, *GROUP)
-    parts = [table.column("first name", "given name"), table.column("last name", "surname")]
+    parts = [table.column(*GIVEN_NAME), table.column(*FAMILY_NAME)]
     members = []
     for row in table.rows[bool(table.header) :]:
         aliases = [cell(row, i) for i in own]

@@ -3,8 +3,9 @@
 import csv
 import json
 from dataclasses import asdict, dataclass, field, fields, replace
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from course_lib.errors import CourseError, check_format
 from course_lib.files import write_atomically
@@ -12,9 +13,9 @@ from course_lib.grading.store.records import load_all
 from course_lib.grading.store.times import parse_time
 from course_lib.spreadsheets import from_text
 
-FORMAT = 1
+FORMAT = 2
 FILE = "settings.json"
-COPIED = ("roster", "groups")  # into the folder, since a download is soon deleted or replaced
+COPIED = ("roster", "groups", "times")  # into the folder, since a download is soon deleted
 
 
 @dataclass(frozen=True)
@@ -27,19 +28,45 @@ class Policy:
     late_penalty: float | None = None  # percent of the score
     encoding: str | None = None  # of the roster and the sheets
     groups: Path | None = None
+    times: Path | None = None  # the instructor's table of when work was handed in
+    zone: str | None = None  # of the deadline, if that named one such as Europe/Paris
+    penalty_per_day: float | None = None  # percent of the score
+    grace_minutes: float | None = None
+    last_day: int | None = None  # work that is more days late than this scores 0
+
+    def needs_times(self) -> bool:
+        """Tell whether the penalty depends on how late the work is."""
+        has_grace = self.grace_minutes and self.late_penalty
+        return bool(self.penalty_per_day or has_grace) or self.last_day is not None
+
+    def time_zone(self) -> tzinfo | None:
+        """Return the deadline's time zone, or None for this machine's."""
+        if self.zone:
+            return ZoneInfo(self.zone)
+        if self.due and self.due.utcoffset() != self.due.astimezone().utcoffset():
+            return self.due.tzinfo
+        return None
 
     def over(self, remembered: "Policy") -> "Policy":
         given = {f.name: getattr(self, f.name) for f in fields(self)}
         if self.roster:  # a new file may be in another encoding
             remembered = replace(remembered, encoding=None)
+        if self.due:
+            remembered = replace(remembered, zone=None)
+        if (self.late_penalty, self.penalty_per_day) != (None, None):  # never both by accident
+            remembered = replace(remembered, late_penalty=None, penalty_per_day=None)
         return replace(remembered, **{k: v for k, v in given.items() if v is not None})
 
     def describe(self) -> str:
         parts = [
             self.roster and f"roster {self.roster.name}",
             self.groups and f"groups {self.groups.name}",
+            self.times and f"times {self.times.name}",
             self.due and f"due {self.due:%Y-%m-%d %H:%M %z}",
             self.late_penalty and f"late penalty {self.late_penalty:g}%",
+            self.penalty_per_day and f"penalty per day {self.penalty_per_day:g}%",
+            self.grace_minutes and f"grace {self.grace_minutes:g} minutes",
+            self.last_day is not None and f"last day {self.last_day}",
         ]
         return ", ".join(str(part) for part in parts if part)
 
@@ -59,7 +86,7 @@ def load(out: Path, homework: str) -> Settings:
         stored = json.loads(path.read_bytes())
         check_format(stored.pop("format"), FORMAT, path)
         policy = stored["policy"]
-        policy |= {name: policy[name] and out / policy[name] for name in COPIED}
+        policy |= {name: policy.get(name) and out / policy[name] for name in COPIED}
         policy["due"] = policy["due"] and datetime.fromisoformat(policy["due"])
         return Settings(**stored | {"policy": Policy(**policy)})
     except (ValueError, TypeError, KeyError, AttributeError) as error:

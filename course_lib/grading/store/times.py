@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -13,13 +13,27 @@ FOREVER = datetime.max.replace(year=9998, tzinfo=UTC)
 NAMED_ZONE = re.compile(r"(.*[\dMm]) +\(?([A-Za-z]+(?:/[\w+-]+)+|[A-Z]{3,5})\)?")
 
 
-def parse_time(text: str) -> datetime:
+def with_offset(time: datetime, local: tzinfo | None) -> datetime:
+    """Give a time that has no offset that of the zone `local`, or else of this machine."""
+    if time.tzinfo:
+        return time
+    offset = local.utcoffset(time) if local else None
+    return time.astimezone() if offset is None else time.replace(tzinfo=timezone(offset))
+
+
+def zone_named_in(text: str) -> str | None:
+    """Return the zone that ends a time, if it is one such as Europe/Paris."""
+    named = NAMED_ZONE.fullmatch(text.strip())
+    return named[2] if named and "/" in named[2] else None
+
+
+def parse_time(text: str, local: tzinfo | None = None) -> datetime:
     """Parse an ISO time, which is local unless it has an offset. A bare date lasts to its end."""
     text = re.sub(" ?UTC$", "+00:00", text.strip())  # as nbgrader writes it
     time = datetime.fromisoformat(f"{text} 23:59:59" if len(text) == 10 else text)
     if time.year >= 3000:  # Windows has no local time then
         return FOREVER
-    return time if time.tzinfo else time.astimezone()
+    return with_offset(time, local)
 
 
 def zone(name: str | None, offset: int | None) -> int | None:
@@ -56,11 +70,13 @@ def in_zone(time: datetime, name: str) -> list[datetime]:
     return [time.replace(tzinfo=timezone(offset)) for offset in offsets]
 
 
-def timestamp_readings(text: str) -> list[datetime]:
+def timestamp_readings(text: str, local: tzinfo | None = None) -> list[datetime]:
     """Return each moment that a timestamp can mean: none if it cannot be read."""
     with suppress(ValueError, OverflowError, OSError):
-        if ":" in text:  # a date alone does not say whether the work was on time
-            return [t for t in readings_of(text, any_zone=True) if 2000 <= t.year < 3000]
+        # A date alone does not say whether the work was on time.
+        if ":" in text or re.fullmatch(r"\d{5}[.,]\d+", text):
+            times = readings_of(text, any_zone=True, local=local)
+            return [t for t in times if 2000 <= t.year < 3000]
     return []
 
 
@@ -70,14 +86,16 @@ def exact_time(timestamp: str) -> str | None:
     return readings[0].isoformat() if len(readings) == 1 else None
 
 
-def readings_of(text: str, *, any_zone: bool = False) -> list[datetime]:
+def readings_of(
+    text: str, *, any_zone: bool = False, local: tzinfo | None = None
+) -> list[datetime]:
     """Parse a time, or return both readings of such as 3/2/2027. Raises ValueError for none.
 
     A zone's name with several meanings is refused, unless `any_zone` asks for them all.
     """
     text = re.sub(r"(UTC|GMT) ?(?=[+-]\d)", "", text.strip())  # dateutil would flip the sign
     with suppress(ValueError):
-        return [parse_time(text)]
+        return [parse_time(text, local)]
     if (named := NAMED_ZONE.fullmatch(text)) and named[2] not in ("UTC", "GMT"):
         meanings = [in_zone(time, named[2]) for time in readings_of(named[1])]
         if not any_zone and any(len(each) > 1 for each in meanings):
@@ -86,7 +104,7 @@ def readings_of(text: str, *, any_zone: bool = False) -> list[datetime]:
     if re.fullmatch(r"[4-9]\d{4}([.,]\d+)?", text):  # a spreadsheet's count of days
         days = float(text.replace(",", "."))
         seconds = round(days * 86_400) + 86_399 * days.is_integer()
-        return [(SPREADSHEET_EPOCH + timedelta(seconds=seconds)).astimezone()]
+        return [with_offset(SPREADSHEET_EPOCH + timedelta(seconds=seconds), local)]
     if re.match(r"\d{4}\D", text):
         day_first = [False]
     else:
@@ -101,7 +119,7 @@ def readings_of(text: str, *, any_zone: bool = False) -> list[datetime]:
                 )
                 for n in (1, 3)
             )
-            readings.add(one if one.tzinfo else one.astimezone())
+            readings.add(with_offset(one, local))
         except (OverflowError, OSError) as error:
             raise ValueError(text) from error
         if one != other:
