@@ -3,6 +3,9 @@
 import pytest
 
 from course_lib.errors import CourseError
+from course_lib.grading.result import Record, Result
+from course_lib.grading.roster.matching import match_to_roster
+from course_lib.grading.roster.reading import read_roster
 from tests.grading.marks import hand_in, lines_of, put, report, save_lines
 from tests.grading.toy import rows_of, scores_in
 
@@ -256,3 +259,32 @@ def test_a_huge_roster_is_refused_unread(toy, tmp_path, monkeypatch):
     monkeypatch.setattr("pathlib.Path.read_bytes", None)
     with pytest.raises(CourseError, match="201 MB"):
         report(toy, tmp_path, roster=tmp_path / "roster.csv")
+
+
+LOGINS = "login,github_username\njane,\nmary-jane,\nann,https://github.com/Ann-A/\nanna,\nbo,@ann\n"
+
+
+@pytest.mark.parametrize(
+    ("folders", "owners"),
+    [
+        ("toy-mary-jane toy-jane", "mary-jane jane"),
+        ("toy-ann-a toy-anna toy-ann", "ann anna bo"),
+        ("toy-sue-jane", "nobody"),
+        ("sue-jane", "nobody"),
+        ("Lab-1-anna Lab-1-mary-jane Lab-1-sue-jane", "anna mary-jane nobody"),
+        ("toy-anna other-jane", "anna nobody"),
+    ],
+)
+def test_a_cloned_repository_goes_to_its_owner(folders, owners, tmp_path):
+    roster = read_roster(put(tmp_path / "roster.csv", LOGINS), "toy", None)
+    records = {name: Record("toy", Result(name, "graded"), name) for name in folders.split()}
+    found = {row.student: row.member for row in match_to_roster(records, roster, "toy")}
+    assert [found[name].name if found[name] else "nobody" for name in records] == owners.split()
+
+
+def test_repositories_reach_canvas_by_login_or_github_name_and_a_team_shares_one(graded, tmp_path):
+    roster = CANVAS.replace("Current Score", "github_username").replace("cy,A,,,", "cy,A,,,c-c")
+    graded(roster, "toy-ann", "toy-c-c")
+    assert uploaded(tmp_path, "ID") == ["", "11", "13"]
+    graded("student,team\ndi,Team Red\ned,Team Red", "toy-team-red")
+    assert scores_in(tmp_path)["di"] == scores_in(tmp_path)["ed"] == ("graded", "6")

@@ -3,7 +3,7 @@
 import copy
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from course_lib.errors import CourseError
 from course_lib.grading.result import Cause, Flag, Platform, Record, Result
@@ -11,13 +11,16 @@ from course_lib.grading.roster.canvas import TEST_STUDENT
 from course_lib.grading.roster.gradebook import GradebookRow
 from course_lib.grading.roster.members import Member, Roster
 from course_lib.grading.roster.names import alike, comparable, spellings
+from course_lib.grading.roster.repositories import members_by_login, owners_named
 
 
 class Matcher:
     """Finds the student or the group on the roster that a submission is from."""
 
-    def __init__(self, roster: Roster) -> None:
-        self.roster = roster
+    def __init__(self, roster: Roster, records: Iterable[Record], homework: str) -> None:
+        self.roster, self.by_login = roster, members_by_login(roster)
+        folders = [record.name for record in records if record.platform is None]
+        self.owners = owners_named(folders, roster, homework)
         self.by_number = {m.platform_id: m for m in roster.members if m.platform_id}
         self.by_name: dict[str, list[Member]] = defaultdict(list)
         for member in roster.members:
@@ -44,6 +47,8 @@ class Matcher:
             if not names or any(alike(record.name, name) for name in names):
                 return listed[0]
         found = self.by_name.get(comparable(record.name), [])
+        if not found and record.platform is None and record.name in self.owners:
+            found = list(self.by_login.get(self.owners[record.name], ()))
         exact = [member for member in found if member.name == record.name]
         return (exact or found)[0] if len(exact or found) == 1 else None
 
@@ -53,6 +58,8 @@ class Matcher:
         named = {g for g in groups if g == record.name} or {
             g for g in groups if comparable(g) == comparable(record.name)
         }
+        if not named and record.name in self.owners:
+            named = {g for g in groups if comparable(g) == comparable(self.owners[record.name])}
         if record.platform is Platform.CANVAS and not named:  # its ID may be a part of its name
             numbered = [g for g in groups if comparable(g) == comparable(record.result.student)]
             return numbered[0] if len(numbered) == 1 else None
@@ -91,7 +98,7 @@ def match_to_roster(
             " enter the scores in SpeedGrader."
         )
     unify_group_names(roster)
-    matcher = Matcher(roster)
+    matcher = Matcher(roster, records.values(), homework)
     rows: dict[str, GradebookRow] = {}
     own: dict[Member, GradebookRow] = {}
     shared: dict[str, list[Record]] = defaultdict(list)

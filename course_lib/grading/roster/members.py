@@ -19,6 +19,7 @@ class Member:
     aliases: Sequence[str] = ()
     full_name: str = ""  # where `name` is a login
     group: str = ""
+    github: str = ""
     late: bool | None = None  # None unless the roster says
     delay: timedelta | None = None  # how late, by Moodle's status
     handed_in: str = ""  # the time in Moodle's worksheet
@@ -32,7 +33,7 @@ class Member:
         return "_".join(filter(None, [self.name, self.platform_id]))
 
     def known_as(self) -> list[str]:
-        return [self.name, self.full_name, *self.aliases]
+        return [self.name, self.full_name, *self.aliases, self.github]
 
 
 @dataclass

@@ -13,7 +13,18 @@ from course_lib.grading.roster.names import spellings
 from course_lib.grading.store.csv_files import open_sheet
 
 LARGEST_ROSTER_MB = 20
-STUDENT = ("student", "login", "username", "id", "student id", "name", "full name", "email")
+GITHUB = ("github username", "github login", "github")
+STUDENT = (
+    "student",
+    "login",
+    "username",
+    "id",
+    "student id",
+    "name",
+    "full name",
+    "email",
+    *GITHUB,
+)
 GIVEN_NAME, FAMILY_NAME = ("first name", "given name"), ("last name", "surname", "family name")
 TEAM, GROUP = ("team", "team name"), ("group", "group name")
 # A column of a plain list identifies its row's student if its name has the one and not the other.
@@ -57,6 +68,8 @@ def read_roster(
         if member.platform_id in numbers:
             raise table.fault(member.row, f"{member.platform_id} has a row already. Delete one.")
         numbers.add(member.platform_id)
+    for member in roster.members:  # people also give @alice, or their page's address
+        member.github = re.split("[/@]", cell(member.row, table.column(*GITHUB)).rstrip("/"))[-1]
     if (team_at := table.column(*TEAM)) is not None:
         roster.groups_share_work = True
         for member in roster.members:
