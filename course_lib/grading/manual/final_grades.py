@@ -9,7 +9,7 @@ from course_lib.grading.manual.marks import ManualMarks, assign_entries
 from course_lib.grading.manual.sheets import version_of
 from course_lib.grading.questions.outline import Outline
 from course_lib.grading.result import Cause, Flag, Record
-from course_lib.grading.roster.gradebook import FinalGrade, GradebookRow
+from course_lib.grading.roster.gradebook import FinalGrade, GradebookRow, Lateness
 from course_lib.grading.roster.matching import match_to_roster
 from course_lib.grading.store.settings import Policy
 
@@ -26,12 +26,21 @@ def final_grade(
     grade.scores |= dict.fromkeys(result.blank, 0.0)
     grade.lateness = lateness_of(row, manual, policy)
     settled = add_written_marks(grade, manual) | add_overrides(grade, manual)
+    leave_out_questions(grade, manual)
 
     total = grade.scores.pop("", None)
-    counted = (homework.items.keys() - homework.written().keys()) | grade.scores.keys()
-    grade.max_score = sum(p for name, p in homework.points_by_question().items() if name in counted)
-    if total is not None:  # final: no penalty comes off it
-        grade.score, grade.max_score, grade.is_final = total, homework.points(), True
+    points = {
+        name: p for name, p in homework.points_by_question().items() if name not in grade.left_out
+    }
+    counted = (points.keys() - homework.written().keys()) | grade.scores.keys()
+    grade.max_score = sum(p for name, p in points.items() if name in counted)
+    grade.full_score = sum(points.values())
+    if "" in grade.left_out or (grade.left_out and not grade.full_score):
+        result.status, grade.lateness = "excused", Lateness()
+        settled.add("")
+    elif total is not None:  # final: it is out of all the points, and no penalty comes off it
+        grade.score, grade.is_final = total, True
+        grade.max_score = grade.full_score = homework.points()
     elif counted <= grade.scores.keys() and (counted or result.score is not None):
         grade.penalty = round(sum(grade.scores.values()) * grade.lateness.percent / 100, 2)
         grade.score = max(0.0, round(sum(grade.scores.values()) - grade.penalty, 2))
@@ -43,7 +52,7 @@ def final_grade(
     result.flags = [
         flag
         for flag in result.flags + row.flags
-        if flag.cause in LASTING or not settled & {"", flag.question}
+        if flag.cause in LASTING or not (settled | grade.left_out) & {"", flag.question}
     ]
     if grade.score is not None:
         result.status = "review" if result.flags else "graded"
@@ -88,6 +97,15 @@ def add_overrides(grade: FinalGrade, manual: ManualMarks) -> set[str]:
     for question in (entry.cells["question"] for entry in entries if entry.score is not None):
         grade.comments[question] = grade.comments[question] or "I set this score."
     return settled
+
+
+def leave_out_questions(grade: FinalGrade, manual: ManualMarks) -> None:
+    """Drop the scores of questions that are withdrawn or excused. "" is the whole homework."""
+    for entry in (e for e in [*manual.withdrawn, *manual.overrides[grade.row]] if e.excused):
+        question = entry.cells["question"]
+        grade.left_out.add(question)
+        grade.scores.pop(question, None)
+        grade.comments[question] = entry.cells["comment"]
 
 
 def final_grades(

@@ -90,7 +90,7 @@ def reconcile(sheet: Sheet, out: Path) -> list[SavedMark]:
             continue
         stamps = [saved.stamp for saved in history]
         seen = stamps.index(entry.cells[STAMP]) + 1 if entry.cells.get(STAMP) in stamps else 0
-        if typed_in(entry) in (history[seen].before, last.after):
+        if typed_in(entry) in (history[seen].before, last.after) and not entry.excused:
             restored += typed_in(entry) != last.after
             sheet.entries[at] = last.applied_to(entry)
             if STAMP not in sheet.columns:

@@ -16,6 +16,7 @@ from course_lib.grading.store.csv_files import Entry
 from course_lib.grading.store.records import digest
 
 Target = tuple[GradebookRow, ...]  # one student, or the members of a group
+EVERYONE = ("everyone", "everybody", "all", "*")
 
 
 class StudentLookup:
@@ -64,6 +65,7 @@ class ManualMarks:
 
     written: dict[tuple[str, str], Entry] = field(default_factory=dict)  # by question, submission
     overrides: dict[GradebookRow, list[Entry]] = field(default_factory=lambda: defaultdict(list))
+    withdrawn: list[Entry] = field(default_factory=list)  # questions that count for nobody
     outdated: set[str] = field(default_factory=set)  # the rows that were typed for other work
     typed_for: dict[str, str] = field(default_factory=dict)  # a hash of each row: one of its work
     times: dict[str, list[datetime]] = field(default_factory=dict)  # each reading, by submission
@@ -95,15 +97,18 @@ def assign_entries(
     for entry in overrides:
         name, question = entry.cells["student"], entry.cells["question"]
         found = directory.find(name)
-        if len(found) != 1:
+        for_everyone = not found and name.casefold() in EVERYONE
+        if len(found) != 1 and not for_everyone:
             remedy = "Spell it as gradebook.csv does, or give the `key` from written.csv."
             manual.refuse(entry, f"'{name}' matches {len(found)} students. {remedy}")
         elif question and question not in homework.points_by_question():
             manual.refuse(entry, f"there is no question '{question}'.")
-        elif entry.score is None and not any(
-            entry.cells[c] for c in ("extension", "comment", "reviewed")
-        ):
+        elif not any(entry.cells[c] for c in ("score", "extension", "comment", "reviewed")):
             manual.refuse(entry, "it has no score, extension or comment.")
+        elif for_everyone and (not question or not entry.excused or entry.cells["extension"]):
+            manual.refuse(entry, "a row for everyone takes a question, and the score `withdrawn`.")
+        elif for_everyone:
+            manual.withdrawn.append(entry)
         else:
             scores[next(iter(found)), question].append(entry)
     of_groups: set[str] = set()

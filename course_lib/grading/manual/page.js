@@ -100,7 +100,7 @@ function showLists() {
     return button;
   }));
   $("students").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
-  $("who").textContent = current ? nameOf(place()) : overview.students.length ? "" : "Nobody has handed this in.";
+  $("who").textContent = current ? nameOf(place()) : overview.students.length ? "" : "Nobody has handed this in, or it is withdrawn.";
   $("comments").replaceChildren(...overview.comments.flatMap((pair, index) => (
     pair ? [element("button", `${index + 1}. ${pair[0] && `[${pair[0]}] `}${pair[1]}`, () => reuse(index))] : [])));
   showProblems();

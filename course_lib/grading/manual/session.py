@@ -106,7 +106,8 @@ class MarkingSession:
             student, key = grade.result.student, key_of(grade.result.student)
             target = directory.find(key)
             name = student if directory.find(student) == target else key
-            for question in grade.result.written.keys() & found:
+            counted = set() if "" in grade.left_out else found.keys() - grade.left_out
+            for question in grade.result.written.keys() & counted:
                 entry = manual.written.get((question, student))
                 found[question].setdefault(
                     key, AnswerToMark(grade, question, inputs.written, entry, student)
@@ -116,7 +117,7 @@ class MarkingSession:
                 for e in manual.overrides[grade.row]
                 if directory.find(e.cells["student"]) == target
             ]
-            for question in {mark.name for mark in grade.result.marks} & found.keys():
+            for question in {mark.name for mark in grade.result.marks} & counted:
                 entry = next((e for e in own if e.cells["question"] == question), None)
                 found[question].setdefault(
                     key, AnswerToMark(grade, question, inputs.overrides, entry, name)

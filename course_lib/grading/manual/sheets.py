@@ -16,6 +16,7 @@ FORMAT = 1  # of both sheets; it begins each cell of the column `key`
 OVERRIDES = ("student", "question", "score", "extension", "comment", "reviewed")
 YES = ("yes", "y", "true", "x", "ok", "done", "wahr", "vrai")  # Excel translates TRUE
 NO = ("", "no", "n", "false", "falsch", "faux")
+EXCUSED = ("excused", "excuse", "ex", "withdrawn", "withdraw")  # in place of a score
 SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
 
@@ -55,13 +56,15 @@ def as_score(text: str, most: float) -> float:
     return float(number)
 
 
-def read_score(table: Table, row: Row, cells: dict[str, str], homework: Outline) -> float | None:
-    """Parse a row's score, and correct the spelling of its question."""
-    points = homework.points_by_question() | {"": homework.points()}
-    typed = cells["question"]
-    alike = [name for name in points if name and plain_name(name) == plain_name(typed)]
-    if typed not in points and len(alike) == 1:
+def correct_question(cells: dict[str, str], homework: Outline) -> None:
+    """Spell a row's question as the homework does."""
+    alike = [name for name in homework.items if plain_name(name) == plain_name(cells["question"])]
+    if cells["question"] not in ("", *homework.items) and len(alike) == 1:
         cells["question"] = alike[0]
+
+
+def read_score(table: Table, row: Row, cells: dict[str, str], homework: Outline) -> float | None:
+    points, typed = homework.points_by_question() | {"": homework.points()}, cells["question"]
     if not cells["score"]:
         return None
     if cells["question"] not in points:
@@ -83,6 +86,7 @@ def read_written(out: Path, homework: Outline, encoding: str | None = None) -> S
     name_lost_columns(sheet, WRITTEN, ["comment"])
     keys, seen = {cells["key"].lower() for _, cells in sheet.rows}, set()
     for row, cells in sheet.rows:
+        correct_question(cells, homework)
         score, key = read_score(sheet.table, row, cells, homework), cells["key"].lower()
         if key and not key.startswith(f"k{FORMAT}-"):
             problem = "the key was changed, or comes from a newer course_lib. Clear it."
@@ -121,7 +125,9 @@ def read_overrides(out: Path, homework: Outline, encoding: str | None = None) ->
                 f"overrides.csv has no column named question: rename '{column}', or add one."
             )
     for row, cells in sheet.rows:
-        score, until = read_score(sheet.table, row, cells, homework), cells["extension"].casefold()
+        excused, until = cells["score"].casefold() in EXCUSED, cells["extension"].casefold()
+        correct_question(cells, homework)
+        score = None if excused else read_score(sheet.table, row, cells, homework)
         try:
             times = [FOREVER] if until in YES else []
             if until not in (*YES, *NO):
@@ -137,7 +143,7 @@ def read_overrides(out: Path, homework: Outline, encoding: str | None = None) ->
         if not reviewed and cells["reviewed"].casefold() not in NO:
             reason = f"'{cells['reviewed']}' under `reviewed` was not applied. Type yes."
             sheet.warnings.append(Flag(f"{sheet.where(row)}: {reason}", Cause.NOT_APPLIED))
-        sheet.entries.append(Entry(sheet.where(row), cells, score, times, reviewed))
+        sheet.entries.append(Entry(sheet.where(row), cells, score, times, reviewed, excused))
     return sheet
 
 

@@ -44,7 +44,8 @@ def junit(homework: str, grades: Sequence[FinalGrade]) -> str:
     root = ElementTree.Element("testsuites", name=homework)
     for grade in grades:
         suite = ElementTree.SubElement(root, "testsuite", name=grade.student)
-        for mark in grade.result.marks:
+        marks = [m for m in grade.result.marks if not grade.left_out & {"", m.name}]
+        for mark in marks:
             case = ElementTree.SubElement(
                 suite, "testcase", classname=grade.student, name=mark.name
             )
@@ -53,11 +54,12 @@ def junit(homework: str, grades: Sequence[FinalGrade]) -> str:
                     case, "failure", message=f"{score:g} of {mark.points:g}"
                 )
                 failure.text = "\n".join(reasons(mark))
-        if not grade.result.marks:
+        if not marks:
             case = ElementTree.SubElement(
                 suite, "testcase", classname=grade.student, name="submission"
             )
-            kind = "skipped" if grade.result.status in ("missing", "excused") else "error"
+            is_skipped = grade.result.marks or grade.result.status in ("missing", "excused")
+            kind = "skipped" if is_skipped else "error"
             problem = ElementTree.SubElement(case, kind, message=grade.result.status)
             problem.text = "\n".join(grade.result.notes + grade.result.flags)
     counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -111,6 +111,7 @@ def class_report(
                 "title": homework.items[name].title,
                 "points": points,
                 "mean": mean,
+                "withdrawn": all(name in grade.left_out for grade in grades),
                 "count": len(scores),
                 "scores": sorted(Counter(scores).items(), reverse=True),
                 "mistakes": mistakes.most_common(5),

@@ -104,16 +104,16 @@ def total_of(
     for at, (homework, weight) in enumerate(zip(homeworks, weights, strict=True)):
         grade = person.grades.get(at)
         status = grade.result.status if grade else "missing"
-        if grade and grade.row.member and grade.row.member.excused:
+        if grade and grade.excused:
             status = "excused"
         if status != "graded":
             person.notes.append(f"{homework.name}: {status}")
-        if grade and grade.score is not None and grade.max_score < homework.points():
+        if grade and grade.score is not None and grade.max_score < grade.full_score:
             person.notes.append(f"{homework.name}: not fully marked")
         if status != "excused":
             known &= status == "missing" or not weight or bool(grade and grade.score is not None)
             possible += weight
-            earned += weight * ((grade and grade.score) or 0) / (homework.points() or 1)
+            earned += weight * ((grade and grade.score) or 0) / ((grade and grade.full_score) or 1)
     return round(100 * earned / possible, 2) if known and possible else None
 
 

@@ -114,8 +114,8 @@ def warnings_about(inputs: Inputs, grades: Sequence[FinalGrade], out: Path) -> l
     waiting = {
         (grade.result.student, name)
         for grade in grades
-        for name in grade.result.written.keys() - grade.scores
-        if not grade.is_final
+        for name in grade.result.written.keys() - grade.scores - grade.left_out
+        if not grade.is_final and not grade.excused
     }
     if waiting:
         warnings.append(

@@ -61,3 +61,10 @@ class FinalGrade:
     lateness: Lateness = Lateness()
     penalty: float = 0.0
     is_final: bool = False  # the instructor gave one score for the whole homework
+    left_out: set[str] = field(default_factory=set)  # questions that are withdrawn or excused
+    full_score: float = 0.0  # what `max_score` is once everything is marked
+
+    @property
+    def excused(self) -> bool:
+        """Tell whether overrides.csv or the platform excuses the student from this homework."""
+        return self.result.status == "excused" or bool(self.row.member and self.row.member.excused)

@@ -28,7 +28,8 @@ def without_homework(name: str, homework: str) -> str:
 
 def members_by_login(roster: Roster) -> dict[str, set[Member]]:
     """Index the students by login. The login of a student who has a GitHub name counts last."""
-    strong, weak = defaultdict(set), defaultdict(set)
+    strong: dict[str, set[Member]] = defaultdict(set)
+    weak: dict[str, set[Member]] = defaultdict(set)
     for member in roster.members:
         for login in filter(None, [member.name, *member.aliases]):
             (weak if member.github else strong)[login.casefold().partition("@")[0]].add(member)

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Sequence
 
+from course_lib.grading.result import Platform
 from course_lib.grading.roster.gradebook import FinalGrade
 from course_lib.grading.roster.members import Roster, cell
 from course_lib.spreadsheets import as_csv, number
@@ -22,11 +23,25 @@ def filled(roster: Roster, grades: Sequence[FinalGrade], points: float, warnings
     elif factor != 1:
         scale = f"our {points:g} points are scaled to the platform's {roster.maximum:g}"
         warnings.append(f"In upload.csv, {scale}.")
+    if any(grade.left_out and grade.score is not None for grade in grades):
+        warnings.append(
+            "In upload.csv, a score without a withdrawn question is scaled to full marks."
+        )
     width = len(table.header)
     lines = {row.line: [cell(row, column) for column in range(width)] for row in table.rows}
     unscored = {member.row.line for member in roster.members}
     for grade in grades:
-        if (member := grade.row.member) is None or grade.score is None:
+        if (member := grade.row.member) is None:
+            continue
+        if grade.excused and not member.excused and roster.platform is Platform.CANVAS:
+            unscored.remove(member.row.line)
+            lines[member.row.line][roster.grade_column] = "EX"
+        elif grade.excused and not member.excused:
+            warnings.append(
+                f"{member.name} is excused, which Moodle's worksheet cannot say: tick 'Excluded'"
+                " for this grade in Moodle's gradebook."
+            )
+        if grade.score is None:
             continue
         if member.excused:
             warnings.append(
@@ -35,7 +50,8 @@ def filled(roster: Roster, grades: Sequence[FinalGrade], points: float, warnings
             continue
         unscored.remove(member.row.line)
         cells = lines[member.row.line]
-        cells[roster.grade_column] = number(round(grade.score * factor, 2))
+        to_all_points = points / grade.full_score if grade.left_out else 1.0
+        cells[roster.grade_column] = number(round(grade.score * to_all_points * factor, 2))
         if roster.comment_column is not None:
             cells[roster.comment_column] = with_scores(cells[roster.comment_column], grade)
     columns = roster.upload_columns or range(width)

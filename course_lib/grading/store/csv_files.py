@@ -19,6 +19,7 @@ class Entry:
     score: float | None
     extension: Sequence[datetime] = ()  # two, if its day and month could be swapped
     reviewed: bool = False
+    excused: bool = False  # its homework or question does not count
 
 
 @dataclass
