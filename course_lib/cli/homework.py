@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -140,7 +141,6 @@ def report(
     homework: Any, records: Any, arguments: Namespace, policy: Any, warnings: list[str]
 ) -> int:
     from course_lib.grading.reports.writing import write_reports
-    from course_lib.grading.result import Cause
     from course_lib.grading.store import runs, settings
 
     grades, more = write_reports(
@@ -158,10 +158,16 @@ def report(
     statuses = Counter(each.result.status for each in grades)
     print(", ".join(f"{count} {status}" for status, count in statuses.items()))
     print(f"wrote {arguments.out / 'gradebook.csv'}; start with report.html beside it")
-    for warning in warnings + more:
+    return tell(warnings + more) or int("error" in statuses)
+
+
+def tell(warnings: list[str]) -> int:
+    """Print the warnings. Return 1 if one is about a mark that was not applied, and otherwise 0."""
+    from course_lib.grading.result import Cause
+
+    for warning in warnings:
         print(warning, file=sys.stderr)
-    unapplied = any(getattr(warning, "cause", None) is Cause.NOT_APPLIED for warning in more)
-    return int("error" in statuses or unapplied)
+    return int(any(getattr(warning, "cause", None) is Cause.NOT_APPLIED for warning in warnings))
 
 
 def grade(arguments: Namespace) -> int:
@@ -229,7 +235,7 @@ def merge(arguments: Namespace) -> int:
             raise CourseError(
                 f"{folder} has marks of yours, which belong in the merged folder. Move its"
                 " written.csv and overrides.csv aside, merge, and copy your entries into the new"
-                " ones."
+                " ones. For two markers' copies of one folder, use `course join`."
             )
 
     def begin(conditions: str) -> None:
@@ -247,7 +253,9 @@ def mark(arguments: Namespace) -> int:
 
     from course_lib.grading.manual.server import serve
     from course_lib.grading.manual.session import MarkingSession
-    from course_lib.grading.reports.writing import update_reports
+    from course_lib.grading.reports import writing
+
+    update_reports = partial(writing.update_reports, marker=arguments.marker)
 
     def announce(address: str) -> None:
         loop, serving = asyncio.get_running_loop(), asyncio.current_task()
@@ -259,7 +267,7 @@ def mark(arguments: Namespace) -> int:
         if not arguments.no_browser:  # a browser in the terminal would block the server
             loop.run_in_executor(None, webbrowser.open, address)
 
-    session, told = MarkingSession(arguments.folder), []
+    session, told = MarkingSession(arguments.folder, arguments.marker), []
     try:  # a sheet may have been edited, or the last session killed
         told = update_reports(arguments.folder)
     except (CourseError, OSError) as error:
@@ -273,6 +281,18 @@ def mark(arguments: Namespace) -> int:
             print(warning, file=sys.stderr)
     print(f"updated {arguments.folder / 'gradebook.csv'} and the files beside it")
     return 0
+
+
+def join(arguments: Namespace) -> int:
+    from course_lib.grading.manual import joining, mark_log
+    from course_lib.grading.reports.writing import update_reports
+
+    joined = joining.join(arguments.folder, arguments.copies, mark_log.user_name())
+    warnings = joined.warnings + update_reports(arguments.folder)
+    for copy, count in joined.taken.items():
+        print(f"marks taken from {copy}: {count}")
+    print(f"updated {arguments.folder / 'gradebook.csv'} and the files beside it")
+    return tell(warnings)
 
 
 def totals(arguments: Namespace) -> int:

@@ -283,9 +283,14 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
 
     mark = add("mark", homework.mark, "open the marking page for a results folder")
     mark.add_argument("folder", type=Path, metavar="DIR")
+    mark.add_argument("--marker", metavar="NAME", help="for the log (default: your login)")
     mark.add_argument("--hide-names", action="store_true", help="start with the names hidden")
     mark.add_argument("--no-browser", action="store_true", help="only print the address")
     mark.add_argument("--port", type=int, default=0, help="default: any free one")
+
+    join = add("join", homework.join, "bring in the marks from other markers' copies of a folder")
+    join.add_argument("folder", type=Path, metavar="DIR", help="the folder that takes the marks")
+    join.add_argument("copies", type=Path, nargs="+", metavar="COPY")
 
     totals = add("totals", homework.totals, "join results folders into the term's gradebook")
     totals.add_argument("folders", type=Path, nargs="+", metavar="DIR")

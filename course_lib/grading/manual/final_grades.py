@@ -66,6 +66,8 @@ def add_written_marks(grade: FinalGrade, manual: ManualMarks) -> set[str]:
         if (entry := manual.written.get((name, grade.result.student))) is None:
             continue
         grade.comments[name] = entry.cells["comment"]
+        if entry.dispute:
+            grade.result.flag(Flag(entry.dispute, Cause.CHANGED_SINCE_MARKED, name))
         if entry.score is not None:
             grade.scores[name] = entry.score
             marked.add(name)
@@ -86,6 +88,8 @@ def add_overrides(grade: FinalGrade, manual: ManualMarks) -> set[str]:
         grade.comments[question] = " ".join(dict.fromkeys(filter(None, comments)))
         if entry.score is not None:
             grade.scores[question] = entry.score
+        if entry.dispute:
+            grade.result.flag(Flag(entry.dispute, Cause.CHANGED_SINCE_MARKED, question or None))
         if entry.where in manual.outdated:
             reason = (
                 f"The work or its automatic score has changed since you typed {entry.where}, which"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from course_lib.grading.manual import journal, sheets
+from course_lib.grading.manual import journal, mark_log, sheets
 from course_lib.grading.manual.given_times import GivenTime, read_times
 from course_lib.grading.questions.outline import Outline
 from course_lib.grading.roster.members import Roster
@@ -34,6 +34,8 @@ def read_inputs(homework: Outline, out: Path, given: Policy, forget: bool = Fals
     written = sheets.read_written(out, homework, policy.encoding)
     overrides = sheets.read_overrides(out, homework, policy.encoding)
     deleted = journal.reconcile(written, out) + journal.reconcile(overrides, out)
+    for sheet in (written, overrides):
+        mark_log.note_disputes(sheet, out)
     roster = None
     if policy.roster:
         roster = read_roster(policy.roster, homework.name, policy.column, policy.encoding)

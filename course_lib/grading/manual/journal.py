@@ -1,4 +1,4 @@
-"""Every mark that the marking page saved, so that a spreadsheet cannot undo one in silence.
+"""Every mark that was given, so that a spreadsheet cannot undo one in silence.
 
 A spreadsheet that was opened before a mark was saved writes the old row back. Each saved row
 carries a stamp, so the journal can tell that from a later, deliberate edit.
@@ -7,19 +7,23 @@ carries a stamp, so the journal can tell that from a later, deliberate edit.
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 
 from course_lib.errors import check_format
+from course_lib.grading.manual.sheets import key_of
 from course_lib.grading.result import Cause, Flag
 from course_lib.grading.store.csv_files import Entry, Sheet
 
-FORMAT = 1
+FORMAT = 2
 FILE = "history/marks.jsonl"
 STAMP = "saved"  # the column
 ScoreAndComment = tuple[float | None, str]
+Value = tuple[ScoreAndComment, dict[str, str]]  # with any extension, excuse or `reviewed`
+Place = tuple[str, str]  # the question and the student that a row is about
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,22 @@ class SavedMark:
     version: str = ""  # of the answer that was marked
     stamp: str = field(default_factory=lambda: f"s{uuid.uuid4().hex[:6]}")
     withdrawn: bool = False
+    other: dict[str, str] = field(default_factory=dict)  # the rest of its `Value`
+    marker: str = ""
+    time: str = ""
+    in_sheet: bool = False  # it was typed there, and not in the page
+    joined_from: str = ""  # the copy of the folder in which it was given
+    outcome: str = ""  # of a joined mark that changed no row here: "noted" or "disputed"
+
+    @property
+    def value(self) -> Value:
+        return self.after, self.other
+
+    def subject(self) -> str:
+        return ", ".join(filter(None, [self.row["student"], self.row["question"]]))
+
+    def was_written_by_us(self) -> bool:
+        return not self.outcome and bool(self.joined_from or not self.in_sheet)
 
     def applied_to(self, entry: Entry) -> Entry:
         score, comment = self.after
@@ -43,11 +63,19 @@ class SavedMark:
         return replace(entry, score=score, cells=entry.cells | cells)
 
 
-def append(out: Path, saved: SavedMark) -> None:
-    """Add a mark to the journal. It is on the disk before this returns."""
+def time_of(seconds: float | None = None) -> str:
+    """Write a time, by default the present one, with this machine's offset."""
+    time = datetime.now() if seconds is None else datetime.fromtimestamp(seconds)
+    return time.astimezone().isoformat(" ", "seconds")
+
+
+def append(out: Path, *marks: SavedMark) -> None:
+    """Add marks to the journal. They are on the disk before this returns."""
+    if not marks:
+        return
     (out / FILE).parent.mkdir(exist_ok=True)
     with open(out / FILE, "a", encoding="utf-8") as file:
-        file.write("\n" + json.dumps({"format": FORMAT} | asdict(saved)))
+        file.writelines("\n" + json.dumps({"format": FORMAT} | asdict(saved)) for saved in marks)
         file.flush()
         os.fsync(file.fileno())
 
@@ -64,9 +92,19 @@ def typed_in(entry: Entry) -> ScoreAndComment:
     return entry.score, entry.cells["comment"]
 
 
+def identity_columns(sheet: str) -> list[str]:
+    return ["question", "student", "key"] if sheet == "written.csv" else ["question", "student"]
+
+
+def place_of(sheet: str, cells: Mapping[str, str]) -> Place:
+    if sheet == "written.csv":
+        return cells["question"], cells["key"] or key_of(cells["student"])
+    return cells["question"], cells["student"].lstrip("0")  # as a spreadsheet leaves 007
+
+
 def is_row(entry: Entry, row: dict[str, str]) -> bool:
     def plain(text: str) -> str:
-        return text.lstrip("0")  # as a spreadsheet leaves 007
+        return text.lstrip("0")
 
     by = "key" if entry.cells.get("key") and "key" in row else "student"
     return entry.cells["question"] == row["question"] and plain(entry.cells[by]) == plain(row[by])
@@ -74,15 +112,16 @@ def is_row(entry: Entry, row: dict[str, str]) -> bool:
 
 def reconcile(sheet: Sheet, out: Path) -> list[SavedMark]:
     """Put back what an older copy of the sheet undid. Returns the marks whose rows are gone."""
-    saves: dict[str, list[SavedMark]] = {}
-    for saved in (saved for saved in read(out) if saved.sheet == sheet.table.name):
-        saves.setdefault(json.dumps(saved.row), []).append(saved)
+    saves: dict[Place, list[SavedMark]] = {}
+    for saved in read(out):
+        if saved.sheet == sheet.table.name and saved.was_written_by_us():
+            saves.setdefault(place_of(saved.sheet, saved.row), []).append(saved)
     gone, restored = [], 0
     for history in (history for history in saves.values() if not history[-1].withdrawn):
         last = history[-1]
         at = next((i for i, entry in enumerate(sheet.entries) if is_row(entry, last.row)), None)
         if at is None:
-            if last.after != (None, ""):
+            if last.after != (None, "") or (last.joined_from and last.other):
                 gone.append(last)
             continue
         entry = sheet.entries[at]
@@ -90,7 +129,8 @@ def reconcile(sheet: Sheet, out: Path) -> list[SavedMark]:
             continue
         stamps = [saved.stamp for saved in history]
         seen = stamps.index(entry.cells[STAMP]) + 1 if entry.cells.get(STAMP) in stamps else 0
-        if typed_in(entry) in (history[seen].before, last.after) and not entry.excused:
+        can_restore = not entry.excused and not (last.joined_from and last.other)
+        if can_restore and typed_in(entry) in (history[seen].before, last.after):
             restored += typed_in(entry) != last.after
             sheet.entries[at] = last.applied_to(entry)
             if STAMP not in sheet.columns:

@@ -9,7 +9,7 @@ from typing import Any
 
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.manual import journal, markup
+from course_lib.grading.manual import journal, mark_log, markup
 from course_lib.grading.manual.comments import numbered_comments
 from course_lib.grading.manual.final_grades import final_grades
 from course_lib.grading.manual.inputs import lock, read_inputs
@@ -80,8 +80,9 @@ class AnswerToMark:
 class MarkingSession:
     """Every call reads the sheets again: a spreadsheet or the grader may have changed them."""
 
-    def __init__(self, out: Path) -> None:
+    def __init__(self, out: Path, marker: str | None = None) -> None:
         self.out, self.outline = out, outlines.load(out)
+        self.marker = marker or mark_log.user_name()
         self.records: dict[str, Record] = {}
         self.read_at: object = None
         self.last_written: dict[str, bytes] = {}
@@ -211,9 +212,17 @@ class MarkingSession:
             identity["student"] = entry.cells["student"]
             after = score, as_a_sheet_reads_it(typed["comment"])
             saved = journal.SavedMark(
-                sheet.table.name, identity, answer.typed, after, answer.version * by_hand
+                sheet.table.name,
+                identity,
+                answer.typed,
+                after,
+                answer.version * by_hand,
+                other=mark_log.value_of([entry])[1],
+                marker=self.marker,
+                time=journal.time_of(),
             )
             warnings = outputs.withdraw(self.out, self.outline.name)
+            mark_log.log_typed_marks(self.out, [sheet], self.marker)
             journal.append(self.out, saved)
             return {
                 "score": number(score),

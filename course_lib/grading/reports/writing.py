@@ -7,10 +7,10 @@ from pathlib import Path
 
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
-from course_lib.grading.manual import journal, sheets
+from course_lib.grading.manual import journal, mark_log, sheets
 from course_lib.grading.manual.final_grades import final_grades
 from course_lib.grading.manual.inputs import Inputs, lock, read_inputs
-from course_lib.grading.manual.sheet_writing import typed_over_our_cells, write_sheets
+from course_lib.grading.manual.sheet_writing import BOM, typed_over_our_cells, write_sheets
 from course_lib.grading.questions.homework import Homework
 from course_lib.grading.questions.outline import Outline
 from course_lib.grading.reports import archives, exports, pages, regrade
@@ -60,6 +60,7 @@ def write_reports(
     *,
     forget: bool = False,
     ends_run: bool = False,
+    marker: str | None = None,
 ) -> tuple[list[FinalGrade], list[str]]:
     """Write all outputs. Return the final grades, and what the instructor should be told.
 
@@ -83,6 +84,8 @@ def write_reports(
         checksums = {name: checksum(text.encode(errors="replace")) for name, text in files.items()}
         outlines.save(outline, out)
         settings.save(Settings(inputs.policy, manual.typed_for, checksums), out)
+        typed_by = marker or mark_log.user_name()
+        mark_log.log_typed_marks(out, [inputs.written, inputs.overrides], typed_by)
         write_sheets(out, outline, results, inputs.written, manual.written)
         for saved in inputs.deleted:
             journal.append(out, replace(saved, withdrawn=True))
@@ -95,18 +98,21 @@ def write_reports(
         write_atomically(out / "junit.xml", exports.junit(outline.name, grades))
         report = pages.class_report(outline, grades, warnings, inputs.policy, runs.load(out).moves)
         write_atomically(out / outputs.REPORT, report)
+        if log := mark_log.as_table(out):
+            write_atomically(out / mark_log.TABLE, BOM + log)
     return grades, warnings
 
 
 def warnings_about(inputs: Inputs, grades: Sequence[FinalGrade], out: Path) -> list[str]:
     """List what the instructor should know about the sheets, the roster and the settings."""
     policy, rows = inputs.policy, [grade.row for grade in grades]
-    in_use = [path.name for path in (policy.roster, policy.groups, policy.times) if path]
     warnings = (
-        inputs.written.warnings + inputs.overrides.warnings + sheets.stray_sheets(out, in_use)
+        inputs.written.warnings
+        + inputs.overrides.warnings
+        + sheets.stray_sheets(out, policy.file_names())
     )
     warnings += [
-        f"The mark that the page saved for {saved.row['student']}, {saved.row['question']}, is gone"
+        f"The mark that was saved for {saved.row['student']}, {saved.row['question']}, is gone"
         f" from {saved.sheet}: {saved.after[0]}, '{saved.after[1]}'. Unless you deleted it, enter"
         " it again."
         for saved in inputs.deleted
@@ -147,7 +153,8 @@ def write_feedback(
         warnings.append(MOODLE_ORDER)
 
 
-def update_reports(out: Path) -> list[str]:
+def update_reports(out: Path, marker: str | None = None) -> list[str]:
     """Write a results folder's reports again, with its stored settings. Return the warnings."""
     outline = outlines.load(out)
-    return write_reports(outline, runs.current_records(out, outline.name), out, Policy())[1]
+    records = runs.current_records(out, outline.name)
+    return write_reports(outline, records, out, Policy(), marker=marker)[1]

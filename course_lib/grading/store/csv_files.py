@@ -20,6 +20,7 @@ class Entry:
     extension: Sequence[datetime] = ()  # two, if its day and month could be swapped
     reviewed: bool = False
     excused: bool = False  # its homework or question does not count
+    dispute: str = ""  # what another marker's copy has in its place
 
 
 @dataclass

@@ -43,7 +43,7 @@ def withdraw(out: Path, homework: str) -> list[str]:
         copy.parent.mkdir(exist_ok=True)
         os.replace(path, copy)
     pages = filter(is_our_feedback, list((out / "feedback").glob("*.html")))
-    for path in (out / "feedback.zip", out / "junit.xml", *pages):
+    for path in (out / "feedback.zip", out / "junit.xml", out / "history/marks.csv", *pages):
         path.unlink(missing_ok=True)
     if (out / REPORT).exists():
         (out / REPORT).unlink()

@@ -34,6 +34,9 @@ class Policy:
     grace_minutes: float | None = None
     last_day: int | None = None  # work that is more days late than this scores 0
 
+    def file_names(self) -> list[str]:
+        return [path.name for path in (self.roster, self.groups, self.times) if path]
+
     def needs_times(self) -> bool:
         """Tell whether the penalty depends on how late the work is."""
         has_grace = self.grace_minutes and self.late_penalty
