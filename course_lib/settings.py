@@ -11,7 +11,7 @@ from course_lib.files import PACKAGE, course_root
 
 FILE = "course.toml"
 DEFAULT_TITLE = "Transformers, built and measured"
-KEYS = ("title", "late")
+KEYS = ("title", "late", "totals")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

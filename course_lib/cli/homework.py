@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from course_lib.cli.late_rules import rules_in_options, rules_of_the_course
@@ -293,18 +292,3 @@ def join(arguments: Namespace) -> int:
         print(f"marks taken from {copy}: {count}")
     print(f"updated {arguments.folder / 'gradebook.csv'} and the files beside it")
     return tell(warnings)
-
-
-def totals(arguments: Namespace) -> int:
-    from course_lib.grading.reports.totals import totals as gradebook_of
-    from course_lib.grading.store.history import replace_sheet
-
-    if arguments.out.resolve().parent in map(Path.resolve, arguments.folders):
-        raise CourseError(f"{arguments.out} is inside a results folder: choose another --out.")
-    text, warnings = gradebook_of(arguments.folders, arguments.weights)
-    if copy := replace_sheet(arguments.out, text):
-        print(f"kept the old file as {copy}")
-    print(f"wrote {arguments.out}")
-    for warning in warnings:
-        print(warning, file=sys.stderr)
-    return 0

@@ -11,6 +11,7 @@ from course_lib import __version__
 from course_lib.cli import audit, commands, homework
 from course_lib.cli.exam import add_exam_options, exam
 from course_lib.cli.late_rules import add_late_options
+from course_lib.cli.totals import add_totals_options, totals
 from course_lib.errors import CourseError
 from course_lib.notebooks.profiles import PROFILES
 
@@ -292,16 +293,9 @@ def add_homework(add: Callable[..., argparse.ArgumentParser]) -> None:
     join.add_argument("folder", type=Path, metavar="DIR", help="the folder that takes the marks")
     join.add_argument("copies", type=Path, nargs="+", metavar="COPY")
 
-    totals = add("totals", homework.totals, "join results folders into the term's gradebook")
-    totals.add_argument("folders", type=Path, nargs="+", metavar="DIR")
-    totals.add_argument("--out", type=Path, required=True, metavar="FILE")
-    totals.add_argument(
-        "--weights",
-        nargs="+",
-        default=[],
-        metavar="WEIGHT",
-        help="one for each folder, in order or as NAME=WEIGHT (default: its points)",
-    )
+    term = add("totals", totals, "join results folders and outside marks into the term's gradebook")
+    add_totals_options(term)
+    add_encoding(term, "the outside marks")
 
 
 def build_parser() -> Parser:

@@ -80,7 +80,7 @@ def taken_back(ours: Sequence[SavedMark], theirs: Sequence[SavedMark], copy: Pat
         return []
     return [
         f"{last.sheet} keeps {mark_log.describe(last.value)} for {last.subject()}, which came from"
-        f" {copy}. That copy now has {mark_log.describe(now)}: if that is right, change it here too."
+        f" {copy}. That copy now has {mark_log.describe(now)}: if so, change it here too."
     ]
 
 
@@ -114,7 +114,8 @@ def join_sheet(out: Path, copy: Path, ours: Sheet, theirs: Sheet, warnings: list
         elif new[-1].value != kept:
             new = [replace(saved, outcome="disputed") for saved in new]
             if not our_rows[place]:  # there is no row to flag, so this is said only once
-                reason = f"Two markers disagree ({new[-1].subject()}). {mark_log.describe_dispute(new[-1], kept)}"
+                reason = f"Two markers disagree ({new[-1].subject()}). "
+                reason += mark_log.describe_dispute(new[-1], kept)
                 warnings.append(Flag(reason, Cause.NOT_APPLIED))
         lines += new
     if taken:  # before the log, so that a sheet that cannot be written can be joined again

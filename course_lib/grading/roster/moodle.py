@@ -9,6 +9,7 @@ from course_lib.grading.result import Platform
 from course_lib.grading.roster.members import Member, Roster, as_number, cell
 
 IDENTIFIER = ("Identifier", "Identifiant", "Identificador", "Identificativo")
+ID_NUMBER = ("ID number", "ID-Nummer", "Matrikelnummer", "Numéro d'identification")
 STATUS = ("Status", "Statut", "Estado", "Stato")
 GROUP = ("Group", "Gruppe", "Groupe", "Grupo", "Gruppo", "Groep")
 GRADE = ("Grade", "Bewertung", "Note", "Calificación", "Valutazione", "Nota", "Cijfer")
@@ -120,7 +121,8 @@ def read_moodle(table: Table, column: str | None) -> Roster:
             member = Member(row, word, number, full_name=row.cells[0])
         else:
             emails = [text for text in row.cells[2:grade_at] if "@" in text]
-            member = Member(row, cell(row, 1), number, [row.cells[0], *emails])
+            id_number = cell(row, table.column(*ID_NUMBER))
+            member = Member(row, cell(row, 1), number, [row.cells[0], *emails, id_number])
         status, member.group = cell(row, status_at).casefold(), cell(row, table.column(*GROUP))
         if words and status:
             member.late, member.draft = (bool(re.search(each, status)) for each in words)

@@ -1,0 +1,1 @@
+"""The term's gradebook: who is who across the homework, outside marks, weights and totals."""
