@@ -279,6 +279,7 @@ PACK_WEIGHTS = Question(
             "wide": "Each of your bytes occupies 64 bits. Convert them to `torch.uint8`.",
         },
     ),
+    accepted=dict.fromkeys(["arange(0, 7", "9 // bits"], "That is the same for 2, 4 and 8 bits."),
 )
 
 # 4. Verify a batch of drafts
@@ -458,6 +459,12 @@ PLAN_RUN = Question(
             "no six": "Training costs about 6 FLOPs for each parameter and each token.",
         },
     ),
+    accepted={
+        "curvature >= 0": "A straight line has no lowest point inside the range.",
+        "tried.min() < best": "A fitted optimum is never exactly the smallest size.",
+        "best < tried.max()": "A fitted optimum is never exactly the largest size.",
+        "target // ": "The number of tokens may be a whole number.",
+    },
 )
 
 # 6. A sampler with six bugs
@@ -1005,6 +1012,7 @@ GRPO_LOSS = Question(
             "empty": "If every reply is truncated, your mean is 0/0.",
         },
     ),
+    accepted={"reference.sub_(": "The text does not ask to leave `reference` as it is."},
 )
 
 # 10. The curve of pass@k

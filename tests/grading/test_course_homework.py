@@ -15,7 +15,16 @@ from course_lib.notebooks.io import read_notebook, write_notebook
 from tests.grading.toy import score_of_the_solution
 
 NAMES = [folder.name for folder in homework_folders()]
-each_homework = pytest.mark.parametrize("name", [name for name in NAMES if name.startswith("hw")])
+PROBLEM_SETS = [name for name in NAMES if name.startswith("hw")]
+each_homework = pytest.mark.parametrize("name", PROBLEM_SETS)
+# The many known mistakes of hw8 make its keys slow to compute.
+each_homework_in_full = pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(n, marks=[pytest.mark.long] if n.startswith("hw8") else [])
+        for n in PROBLEM_SETS
+    ],
+)
 
 
 def handout_path(root, name):
@@ -29,7 +38,7 @@ def scores(out):
         }
 
 
-@each_homework
+@each_homework_in_full
 def test_assign_then_grade(name, course, tmp_path):
     homework = load_homework(name)
     status, _, error = course("assign", name, "--out", tmp_path / "class", "--solutions")
@@ -86,7 +95,7 @@ def test_it_meets_the_courses_standard(name):
     assert all(len(q.mistakes) >= 3 and q.alternatives for q in homework.questions)
 
 
-@each_homework
+@each_homework_in_full
 @pytest.mark.parametrize("secret", ["a", "b", "c"])
 def test_it_is_sound_whatever_the_secret(name, secret):
     for question in load_homework(name).questions:

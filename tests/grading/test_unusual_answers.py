@@ -131,6 +131,20 @@ RIGHT = [
     ("hw6 LoRA", "return layer", "return layer.requires_grad_(False)"),
     ("hw7 mase", "[divisor > 0].mean()", "[divisor > 1e-8].mean().item()"),
     ("hw7 mase", "/ divisor)", "/ (divisor + 1e-8))"),
+    ("hw8 dpo_loss", "* mask)", "* mask).double()"),
+    ("hw8 pack_weights", "/ own_scales).nan_to_num()", "/ (own_scales + 1e-8))"),
+    ("hw8 pack_weights", ".round() + offset", ".add(offset + 0.5).floor()"),
+    ("hw8 verify_drafts", "draft.gather(2, guessed)", "(draft.gather(2, guessed) + 1e-10)"),
+    ("hw8 plan_run", "exponent, size, target", "float(exponent), round(float(size)), target"),
+    (
+        "hw8 sample_replies",
+        "policy.exp().multinomial(1)",
+        "(policy.exp().cumsum(1)[:, :-1] < torch.rand(len(ids), 1)).sum(1, keepdim=True)",
+    ),
+    ("hw8 score_replies", "[[end] * (longest", "[[0] * (longest"),
+    ("hw8 ragged_advantages", "group.max() > group.min()", "group.std(correction=0) > 1e-5"),
+    ("hw8 grpo_loss", "counted.sum().clamp(min=1)", "(counted.sum() + 1e-8)"),
+    ("hw8 grpo_loss", "    return", "    if truncated.all(): return 0.0\n    return"),
     # The text does not ask to leave `memory` as it is.
     (
         "hw5 DecoderBlock",
@@ -177,6 +191,31 @@ WRONG = [
     ("hw4 resize_positions", "(len(table) - 1)", "(len(table) + 1)"),
     ("hw4 resize_positions", "(len(table) - 1)", "(len(table) - 2)"),
     ("hw6 LoRA", "/ math.sqrt", "// math.sqrt"),
+    ("hw8 loss_mask", "in_reply | (tokens", "in_reply ^ (tokens"),
+    ("hw8 dpo_loss", "F.logsigmoid(margin)", "(margin.sigmoid() + 1e-12).log()"),
+    (
+        "hw8 dpo_loss",
+        "rewards[:, 0] - rewards[:, 1]",
+        "(rewards[:, 0] - rewards[:, 1]).clamp(-50, 50)",
+    ),
+    ("hw8 pack_weights", "/ own_scales)", "/ own_scales.clamp(min=1e-2))"),
+    ("hw8 plan_run", "losses[budgets == budget]", "losses[budgets == budget].log()"),
+    (
+        "hw8 plan_run",
+        "tried.min() <= best <= tried.max()",
+        "sizes.min() <= best.exp() <= sizes.max()",
+    ),
+    ("hw8 sample_replies", "policy.exp()", "(policy.exp() * (policy >= policy.topk(3)[0][:, 2:]))"),
+    ("hw8 sample_replies", "writing = token != end", "writing = (ids != end).all(1, True)"),
+    ("hw8 ragged_advantages", "group.max() > group.min()", "group.std(correction=0) > 1e-3"),
+    ("hw8 ragged_advantages", "group.max() > group.min()", "group[0] != group[-1]"),
+    ("hw8 grpo_loss", "reference - log_probs", "reference - log_probs.detach()"),
+    ("hw8 grpo_loss", "reference - log_probs", "reference - log_probs + ratio.log().detach()"),
+    (
+        "hw8 grpo_loss",
+        "ratio.clamp(1 - eps_low, 1 + eps_high)",
+        "ratio.log().clamp(-eps_low, eps_high).exp()",
+    ),
 ]
 
 
