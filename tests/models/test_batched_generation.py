@@ -5,9 +5,11 @@ import torch
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from course_lib import generate
+from course_lib import generate, quantize
 from course_lib.models import EncoderDecoder, LanguageModel
 from course_lib.models.generation.cached_attention import attention_overrides
+from course_lib.models.generation.fused import can_fuse
+from course_lib.models.generation.fused_batch import FusedBatchState
 from course_lib.models.generation.matvec import SplitLinear
 from course_lib.models.generation.quick_sampling import QuickSampler
 from course_lib.models.generation.sampling import next_token_probabilities, sample
@@ -62,6 +64,41 @@ def test_every_step_has_the_plain_logits(family, position):
     expected = logits_of(DecodingState(model, IDS, PADDING, use_cache=False))
     with overridden(attention_overrides(model)):
         close(logits_of(DecodingState(model, IDS, PADDING, use_cache=True)), expected)
+
+
+LLAMA = {"position": "rope_half", "norm": "rms", "gated": True, "activation": "silu", "bias": False}
+WIDE = {"width": 528, "ff_width": 515, "layers": 1}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"position": position} for position in ("none", "sinusoidal", "learned", "rope")]
+    + [LLAMA, LLAMA | WIDE, WIDE | {"kv_heads": None, "tie_embeddings": True}, {"kv_heads": 1}],
+    ids=str,
+)
+def test_the_fused_step_has_the_plain_logits(changes):
+    model = build(**changes)
+    randomise(model, std=model.config.width**-0.5)
+    assert can_fuse(model, 20, in_a_batch=True)
+    with torch.inference_mode():
+        expected = logits_of(DecodingState(model, IDS, PADDING, use_cache=False))
+        found = logits_of(FusedBatchState(model, IDS, PADDING))
+    assert (found - expected).abs().max() <= 1e-5 * expected.abs().max()
+
+
+@pytest.mark.parametrize(("bits", "tolerance"), [(8, 0.03), (4, 1e-5)])
+def test_the_fused_step_takes_a_quantized_model(bits, tolerance):
+    model = quantize(build(**LLAMA, width=96), bits)
+    with torch.inference_mode():
+        expected = logits_of(DecodingState(model, IDS, PADDING, use_cache=False))
+        found = logits_of(FusedBatchState(model, IDS, PADDING))
+    assert (found - expected).norm() <= tolerance * expected.norm()
+
+
+def test_beam_search_finds_the_same_texts_fused_and_without_a_cache():
+    model, options = build(**LLAMA), {"padding": PADDING, "beams": 3}
+    expected = generate(model, IDS, 16, use_cache=False, **options)
+    assert torch.equal(generate(model, IDS, 16, **options), expected)
 
 
 @pytest.mark.parametrize("padding", [PADDING, None], ids=["padded", "equal"])

@@ -9,6 +9,7 @@ from course_lib.layers.masks import check_padding
 from course_lib.models.encoder_decoder import EncoderDecoder
 from course_lib.models.generation.cached_attention import attention_overrides
 from course_lib.models.generation.fused import FusedState, can_fuse
+from course_lib.models.generation.fused_batch import FusedBatchState
 from course_lib.models.generation.matvec import matvec_overrides
 from course_lib.models.generation.prompts import (
     Prompts,
@@ -97,6 +98,7 @@ def generate(
     fused = is_one_text and can_fuse(model, max_new_tokens)
     # A user's hook or layer may count on seeing the whole batch, and the plain KV cache.
     untouched = is_untouched(model)
+    fused_batch = untouched and use_cache and can_fuse(model, max_new_tokens, in_a_batch=True)
     shrinks = untouched and on_cpu and len(ids) > 1 and adjust is unchanged
     # After `model.compile()`, every new length of the KV cache would be compiled again.
     compiled = [m for m in model.modules() if m._compiled_call_impl is not None]
@@ -109,11 +111,13 @@ def generate(
     model.eval()
     try:
         with torch.inference_mode(), overridden(overrides):
-            state = (
-                FusedState(model, ids, max_new_tokens)
-                if fused
-                else DecodingState(model, ids, padding, use_cache)
-            )
+            state: DecodingState
+            if fused:
+                state = FusedState(model, ids, max_new_tokens)
+            elif fused_batch:
+                state = FusedBatchState(model, ids, padding)
+            else:
+                state = DecodingState(model, ids, padding, use_cache)
             if beams is None and shrinks:
                 generated = decode_unfinished_rows(state, choose, max_new_tokens, stops, pad_token)
             elif beams is None:

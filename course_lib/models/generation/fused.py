@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from course_lib import layers
 from course_lib.layers.multi_head import SoftmaxAttention
-from course_lib.layers.positions import Learned, Rotary, count_positions
+from course_lib.layers.positions import Learned, PositionScheme, Rotary, Sinusoidal, count_positions
 from course_lib.layers.positions.absolute import check_table_covers
 from course_lib.layers.positions.scheme import angles
 from course_lib.models.generation.matvec import head_product, joined_product
@@ -25,22 +25,22 @@ from course_lib.models.stack import Stack, TokenEmbedding
 KNOWN = {
     *(LanguageModel, Stack, LMHead, TokenEmbedding, QuantizedEmbedding, QuantizedLinear),
     *(layers.Block, layers.MultiHeadAttention, layers.FeedForward, SoftmaxAttention),
-    *(layers.LayerNorm, layers.RMSNorm, Learned, Rotary),
+    *(layers.LayerNorm, layers.RMSNorm, PositionScheme, Sinusoidal, Learned, Rotary),
     *(nn.Linear, nn.Embedding, nn.ModuleList, nn.Dropout, nn.Identity),
 }
 WORTH_FUSING = 16  # new tokens
 
 
-def can_fuse(model: Any, new_tokens: int) -> bool:
+def can_fuse(model: Any, new_tokens: int, *, in_a_batch: bool = False) -> bool:
     """Only for a model that computes what its config says, and that nobody is watching."""
     if type(model) is not LanguageModel or new_tokens < WORTH_FUSING:
         return False
     config, parts = model.config, list(model.modules())
     return (
-        config.position in ("learned", "rope_half")
+        (in_a_batch or config.position in ("learned", "rope_half"))
         and config.norm_placement == "pre"
         and not (config.embedding_norm or config.cross_attention)
-        and type(model.stack.position) in (Learned, Rotary)
+        and (in_a_batch or type(model.stack.position) in (Learned, Rotary))
         and all(type(part) in KNOWN and "forward" not in vars(part) for part in parts)
         and all(is_a_block_as_built(block) for block in model.stack.blocks)
         and not any(part._forward_hooks or part._forward_pre_hooks for part in parts)

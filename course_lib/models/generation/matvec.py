@@ -50,11 +50,16 @@ class SplitLinear:
             self.remainder = weight[even:] if even < outputs else None
 
     def __call__(self, x: Tensor) -> Tensor:
+        return self.in_any_layout(x).contiguous()
+
+    def in_any_layout(self, x: Tensor) -> Tensor:
+        """The result may be a transposed view, which saves a copy."""
         is_small_batch = x.shape[-1] == self.inputs and 1 < x.numel() // self.inputs <= SMALL_BATCH
         if self.worth_transposing and is_small_batch:
-            rows = x.reshape(-1, self.inputs).contiguous()
+            rows = x.reshape(-1, self.inputs)
+            rows = rows if rows.T.is_contiguous() else rows.contiguous()
             y = torch.ops.mkldnn._linear_pointwise(self.weight, rows, None, "none", [], "")
-            y = y.T.contiguous().view(*x.shape[:-1], -1)
+            y = y.T.view(*x.shape[:-1], -1)
             return y if self.bias is None else y.add_(self.bias)
         if not (self.worth_splitting and x.numel() == x.shape[-1] == self.inputs and x.ndim <= 3):
             return F.linear(x, self.weight, self.bias)
@@ -97,6 +102,11 @@ def joined_product(*layers: Any) -> Product:
     if all(getattr(layer, "bits", None) == 8 for layer in layers):
         return Int8Linear(joined("codes"), joined("scales"), joined("bias"))
     return SplitLinear(joined("weight"), joined("bias"))
+
+
+def product_in_any_layout(layer: nn.Module) -> Product:
+    product = joined_product(layer)
+    return product.in_any_layout if isinstance(product, SplitLinear) else product
 
 
 def head_product(head: LMHead, tokens: nn.Module) -> Product:
