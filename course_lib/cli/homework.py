@@ -173,7 +173,7 @@ def grade(arguments: Namespace) -> int:
     from course_lib.grading.execution.server_start import started_early
 
     is_one_notebook = arguments.submissions.suffix == ".ipynb"
-    with started_early(1 if is_one_notebook else min(arguments.jobs, 2)) as started:
+    with started_early(1 if is_one_notebook else arguments.jobs) as started:
         if "torch" not in sys.modules:
             import_grader()
         return grade_with(started, arguments)

@@ -44,6 +44,17 @@ class ForkedProcess:
 
 
 class PromptClient(AsyncKernelClient):
+    """A client with only the two channels that running cells needs."""
+
+    def start_channels(self, *arguments: Any, **options: Any) -> None:
+        super().start_channels(stdin=False, hb=False, control=False)
+
+    def stop_channels(self) -> None:
+        """The usual client would open the other channels here, to ask whether they are open."""
+        self.shell_channel.stop()
+        self.iopub_channel.stop()
+        self.context.destroy(linger=0)
+
     async def wait_for_ready(self, timeout: float | None = None) -> None:
         """Ready as soon as a message is heard. The usual client then waits for silence too."""
         deadline = time.monotonic() + (timeout or 60)

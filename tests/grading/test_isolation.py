@@ -136,6 +136,28 @@ def test_the_fork_server_starts_without_reading_notebooks():
     assert subprocess.run(command, capture_output=True).returncode == 0
 
 
+@pytest.mark.skipif(not server_start.CAN_FORK, reason="only Linux has fork servers")
+def test_a_twin_server_is_as_good_as_the_first_and_does_not_depend_on_it(toy, grade, sandbox):
+    secret = toy.folder / "questions.py"
+    with server_start.started_early(2) as started:
+        first, twin = (kernels.Sandbox(LIMITS, started=started.pop()) for _ in range(2))
+    assert isinstance(twin.server, server_start.TwinServer)
+    with twin:
+        with first:
+            assert grade(solved(toy), first).score == 6
+        assert twin.guards() == sandbox.guards()
+        assert twin.server.poll() is None
+        own_data = f"import os; assert os.environ['COURSE_DATA'].startswith('{twin.resource_dir}')"
+        assert grade(solved(toy, a=own_data), twin).notes == []
+        if "files" in twin.guards():
+            read = grade(solved(toy, a=f"open({str(secret)!r})"), twin)
+            assert "PermissionError" in read.notes[0]
+        twin.server.stdin.close()  # so it ends
+        twin.server.stdout.read()
+        assert twin.server.poll() is not None
+    assert not os.path.exists(twin.home.name)
+
+
 def test_files_that_python_must_read_do_not_count_as_guarded():
     with kernels.Sandbox(private=[PACKAGE / "homework"]) as exposed:
         assert "files" not in exposed.guards()

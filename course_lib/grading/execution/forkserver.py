@@ -23,18 +23,21 @@ import psutil
 
 from course_lib.grading.execution import jail
 from course_lib.grading.execution.limits import FAILURE, MEGABYTE
+from course_lib.grading.execution.server_start import environment, resource_dir_in
 
 PRELOADED = (
     "torch", "ipykernel.kernelapp", "ipykernel.ipkernel", "ipykernel.debugger",
     "ipykernel.comm", "IPython.core.completerlib", "IPython.extensions.storemagic", "pyseccomp",
     "course_lib.grading.execution.in_kernel", "course_lib.layers", "numpy.random",
-    "numpy.ctypeslib",
+    "numpy.ctypeslib", "IPython.core.oinspect", "IPython.utils.wildcard", "faulthandler",
+    "importlib.readers", "tornado.platform.asyncio", "torch.utils._device",
+    "course_lib.grading.probing",
 )  # fmt: skip
-KERNEL_OPTIONS = (
-    "--HistoryManager.enabled=False",
-    "--IPKernelApp.capture_fd_output=False",
-    "--InteractiveShell.xmode=Minimal",
-)
+KERNEL_OPTIONS = {
+    "HistoryManager": {"enabled": False},
+    "IPKernelApp": {"capture_fd_output": False},
+    "InteractiveShell": {"xmode": "Minimal"},
+}
 
 
 def works(mechanism: str) -> bool:
@@ -54,6 +57,7 @@ def become_kernel(order: dict[str, Any]) -> NoReturn:
     """
     try:
         from ipykernel.kernelapp import IPKernelApp
+        from traitlets.config import Config
 
         os.setsid()
         with suppress(OSError):  # when memory runs out, the system ends this and not the grader
@@ -69,7 +73,12 @@ def become_kernel(order: dict[str, Any]) -> NoReturn:
         jail.set_resource_limits(order["memory_mb"] * MEGABYTE, order["disk_mb"] * MEGABYTE)
         for mechanism in order["mechanisms"]:
             jail.MECHANISMS[mechanism][0](Path(order["scratch"]), Path(order["resource_dir"]))
-        IPKernelApp.launch_instance(["-f", order["connection_file"], *KERNEL_OPTIONS])
+        app = IPKernelApp.instance(
+            config=Config(KERNEL_OPTIONS), connection_file=order["connection_file"]
+        )
+        vars(app)["parse_command_line"] = lambda argv: None  # building its parser is slow
+        app.initialize([])
+        app.start()
     except BaseException:
         Path(order["scratch"], FAILURE).write_text(traceback.format_exc(), encoding="utf-8")
     finally:
@@ -97,6 +106,29 @@ def preload(modules: Iterable[str]) -> None:
             import_module(name)
 
 
+def fork_twin(home: str, orders: int, replies: int) -> None:
+    """Fork a second server, which then need not import torch. It talks through these two pipes.
+
+    It is forked twice, so that it is no descendant of this server, which kills those.
+    """
+    if (pid := os.fork()) == 0:
+        try:
+            if os.fork() == 0:
+                os.setsid()
+                for pipe, stream in ((orders, 0), (replies, 1)):
+                    os.dup2(pipe, stream)
+                    os.close(pipe)
+                os.chdir(home)
+                os.environ.update(environment(Path(home), resource_dir_in(home)))
+                tempfile.tempdir = None
+                serve(home)
+        finally:
+            os._exit(0)
+    os.waitpid(pid, 0)
+    os.close(orders)
+    os.close(replies)
+
+
 def serve(home: str) -> None:
     """Start and end kernels, as the grader orders on standard input.
 
@@ -104,8 +136,6 @@ def serve(home: str) -> None:
 
     Each later one starts a kernel or, if it is `null`, ends the one that is running.
     """
-    gc.disable()  # importing makes millions of objects, and no garbage
-    preload(PRELOADED)
     preload(json.loads(sys.stdin.readline() or "[]"))
     with suppress(Exception):  # its first use runs a program, which a jailed kernel cannot
         import_module("py_landlock.landlock_sys").get_abi_version()
@@ -127,5 +157,16 @@ def serve(home: str) -> None:
         os._exit(0)
 
 
+def main(home: str, *twin: str) -> None:
+    gc.disable()  # importing makes millions of objects, and no garbage
+    sys.modules["debugpy"] = None  # type: ignore[assignment]  # or each kernel sets up a debugger
+    preload(PRELOADED)
+    del sys.modules["debugpy"]
+    if twin:
+        del sys.argv[2:]  # a student's argparse must see the same with any --jobs
+        fork_twin(twin[0], int(twin[1]), int(twin[2]))
+    serve(home)
+
+
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    main(*sys.argv[1:])

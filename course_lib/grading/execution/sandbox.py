@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -25,6 +24,7 @@ from course_lib.grading.execution.limits import (
 from course_lib.grading.execution.resources import Resources, copy_for_kernels
 from course_lib.grading.execution.server_start import (
     CAN_FORK,
+    Server,
     StartedServer,
     environment,
     resource_dir_in,
@@ -66,10 +66,10 @@ class Sandbox:
         self.resources = resources or Resources()
         self.extras += FOR_CHECKPOINTS if self.resources.checkpoints else []
         self.extras += [name for name in SLOW_IMPORTS if name.partition(".")[0] in code]
-        self.resource_dir = resource_dir_in(self.home)
+        self.resource_dir = resource_dir_in(self.home.name)
         copy_for_kernels(self.resources, self.resource_dir)
         self.interrupted = False
-        self.server: subprocess.Popen[str] | None = None
+        self.server: Server | None = None
         self.mechanisms: list[str] | None = None if CAN_FORK else []
         if CAN_FORK:
             self.start_server(started.server if started else None)
@@ -87,7 +87,7 @@ class Sandbox:
         """End the running kernel, and start no other. Any thread may call this."""
         self.interrupted = True
 
-    def start_server(self, server: subprocess.Popen[str] | None = None) -> None:
+    def start_server(self, server: Server | None = None) -> None:
         self.greeted = False
         if not self.resource_dir.exists():  # a server removes the whole folder when it ends
             os.makedirs(self.home.name, 0o711 if self.user else 0o700, exist_ok=True)

@@ -73,9 +73,9 @@ def changed_by(node: ast.stmt) -> str | None:
     return root.id if isinstance(root, ast.Name) else None
 
 
-def may_change(statement: ast.stmt, modules: set[str]) -> Iterator[str]:
+def may_change(statement: "Statement", modules: set[str]) -> Iterator[str]:
     """Yield the names whose objects may be changed anywhere inside a statement."""
-    for node in ast.walk(statement):
+    for node in statement.nodes:
         match node:
             case ast.Global(names):
                 yield from names
@@ -100,6 +100,10 @@ class Statement:
     @cached_property
     def reads(self) -> set[str]:
         return uses(self.node)
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        return list(ast.walk(self.node))
 
     @cached_property
     def dump(self) -> str:
@@ -135,11 +139,11 @@ class Dependencies:
         above, below = self.statements[: last + 1], self.statements[last + 1 :]
         repeated = {s.dump for s in above if isinstance(s.node, IMPORTS)}
         modules = {name for s in above if isinstance(s.node, IMPORTS) for name in s.names}
-        below = [s for s in below if s.dump not in repeated]
+        below = [s for s in below if not (isinstance(s.node, IMPORTS) and s.dump in repeated)]
         called = {name for s in below for name in s.reads}
         helpers = [s for s in above if s not in needed and s.is_definition and s.names & called]
         changed = {name for s in below for name in s.names}
-        changed |= {name for s in below + helpers for name in may_change(s.node, modules)}
+        changed |= {name for s in below + helpers for name in may_change(s, modules)}
         return bool(changed & (names | {ANY_NAME}))
 
     def only_define(self) -> bool:

@@ -30,10 +30,14 @@ class OperatorWatch(TorchFunctionMode):
     def __init__(self, on_operator: Callable[[str], None]) -> None:
         super().__init__()
         self.on_operator = on_operator
+        self.seen: set[Any] = set()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        named = func.__self__ if getattr(func, "__name__", "") == "__get__" else func  # a property
-        self.on_operator(getattr(named, "__name__", "").split(".")[0].rstrip("_"))
+        if func not in self.seen:  # each call in here is an event for the profiler in `watch`
+            self.seen.add(func)
+            is_property = getattr(func, "__name__", "") == "__get__"
+            named = func.__self__ if is_property else func
+            self.on_operator(getattr(named, "__name__", "").split(".")[0].rstrip("_"))
         return func(*args, **(kwargs or {}))
 
 
@@ -64,7 +68,8 @@ def watch(forbidden: Sequence[str], siblings: list[str] | None = None) -> Iterat
         return
     code, operators = targets_of(forbidden)
     pattern = sibling_pattern(forbidden)
-    seen: set[CodeType | str] = set()
+    seen: set[str] = set()
+    seen_code: dict[int, CodeType] = {}  # by id, since hashing code takes longer than running it
 
     def note_if_sibling(name: str | None) -> None:
         if siblings is not None and name and name not in siblings and is_sibling(name, pattern):
@@ -78,8 +83,8 @@ def watch(forbidden: Sequence[str], siblings: list[str] | None = None) -> Iterat
             note_if_sibling(f"torch.{name}")
 
     def on_event(frame: FrameType, event: str, argument: Any) -> None:
-        if event == "call" and (function := frame.f_code) not in seen:
-            seen.add(function)
+        if event == "call" and id(function := frame.f_code) not in seen_code:
+            seen_code[id(function)] = function
             if function in code:
                 called.add(code[function])
             elif function.co_flags & inspect.CO_OPTIMIZED:  # not the body of a module or a class

@@ -89,7 +89,7 @@ class Key:
         """Say what is wrong with the assessed outcome of one case, if anything."""
         if outcome.get("error") == TooManySteps.__name__:
             return f"your code took more than {self.max_steps} optimizer steps"
-        if is_about_layers_of(self.cases[index], outcome.get("message", "")):
+        if "message" in outcome and is_about_layers_of(self.cases[index], outcome["message"]):
             return outcome["message"]
         if "error" in outcome:
             summary = summary_of(outcome.get("message", ""))

@@ -7,7 +7,8 @@ import random
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from types import FrameType
+from functools import lru_cache
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy
@@ -31,10 +32,15 @@ Outcome = dict[str, Any]
 PROBE_FILE = "<checks>"
 
 
+@lru_cache(64)
+def compiled(source: str) -> CodeType:
+    # Type annotations are not evaluated, so they may use any name.
+    return compile(source, PROBE_FILE, "exec", flags=__future__.annotations.compiler_flag)
+
+
 def function_from(source: str) -> Callable[..., Any]:
     namespace: dict[str, Any] = {"torch": torch, "math": math}
-    # Type annotations are not evaluated, so they may use any name.
-    exec(compile(source, PROBE_FILE, "exec", flags=__future__.annotations.compiler_flag), namespace)
+    exec(compiled(source), namespace)
     return list(namespace.values())[-1]
 
 
