@@ -98,14 +98,15 @@ def generate(
     fused = is_one_text and can_fuse(model, max_new_tokens)
     # A user's hook or layer may count on seeing the whole batch, and the plain KV cache.
     untouched = is_untouched(model)
-    fused_batch = untouched and use_cache and can_fuse(model, max_new_tokens, in_a_batch=True)
+    lean = untouched and use_cache and not fused
+    fused_batch = lean and can_fuse(model, max_new_tokens, in_a_batch=True)
     shrinks = untouched and on_cpu and len(ids) > 1 and adjust is unchanged
     # After `model.compile()`, every new length of the KV cache would be compiled again.
     compiled = [m for m in model.modules() if m._compiled_call_impl is not None]
     overrides: list[Override] = [(module, "_compiled_call_impl", None) for module in compiled]
     if device.type == "cpu":
         overrides += matvec_overrides(model)
-    if untouched and use_cache and not fused:
+    if lean:
         overrides += attention_overrides(model)
     was_training = model.training
     model.eval()
