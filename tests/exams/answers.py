@@ -8,11 +8,14 @@ import math
 from itertools import pairwise, permutations, product
 
 import torch
+from numpy.polynomial import Polynomial
 from sacrebleu.metrics import BLEU
+from scipy.optimize import brentq
 from sklearn import metrics
 from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 from torch import nn
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from course_lib.datasets.series import Series
@@ -27,6 +30,7 @@ from course_lib.models import (
     Bert,
     BertForMaskedLM,
     Config,
+    LanguageModel,
     Stack,
     TextClassifier,
     VisionTransformer,
@@ -61,6 +65,12 @@ def loss_in_bits(bits, counted=None):
     chance = 2.0 ** -T(bits)
     targets = torch.tensor([0 if c else -100 for c in counted or [True] * len(bits)])
     return F.cross_entropy(torch.stack([chance, 1 - chance], dim=1).log(), targets) / LN2
+
+
+def outcomes_of_tries(rate, tries):
+    """Return each sequence of successes and failures, and its probability."""
+    outcomes = T(list(product((0, 1), repeat=tries)))
+    return outcomes, torch.distributions.Bernoulli(T(rate)).log_prob(outcomes).sum(dim=1).exp()
 
 
 def rotated(x, degrees):
@@ -502,8 +512,7 @@ def speculative_acceptance(target, draft, token):
 
 
 def derive_the_tokens_of_a_round(rate, drafted):
-    verdicts = T(list(product((0, 1), repeat=drafted)))
-    chance = torch.distributions.Bernoulli(T(rate)).log_prob(verdicts).sum(dim=1).exp()
+    verdicts, chance = outcomes_of_tries(rate, drafted)
     yield chance @ (1 + verdicts.cumprod(dim=1).sum(dim=1))
 
 
@@ -511,3 +520,119 @@ def parameters_of_a_mixture_of_experts(width, factor, experts, k):
     layers = [nn.Linear(*sizes, bias=False) for sizes in pairwise([width, factor * width, width])]
     router = count_parameters(nn.Linear(width, experts, bias=False))
     return [router + n * count_parameters(nn.Sequential(*layers)) for n in (experts, k)]
+
+
+def encode_with_merges(word, merges):
+    vocabulary = {token: i for i, token in enumerate([*"abc", *map("".join, merges)])}
+    tokenizer = Tokenizer(models.BPE(vocabulary, list(map(tuple, merges))))
+    yield " · ".join(tokenizer.encode(word).tokens)
+
+
+def bits_per_byte_of_two_models(text, tokens, perplexities):
+    nats = T(tokens) * T(perplexities).log()
+    return nats[1] / LN2 / len(text.encode()), (nats[0] / tokens[1]).exp()
+
+
+def leaks_of_a_careless_split(training, validation, tenths):
+    leaks = torch.tensor([any(set(row) & set(seen) for seen in training) for row in validation])
+    return leaks.sum(), T(tenths)[~leaks].mean() / 10
+
+
+def flops_and_memory_of_a_run(layers, vocabulary, length):
+    sizes = {"vocab_size": vocabulary, "width": 100, "heads": 2, "layers": layers}
+    model = LanguageModel(Config(**sizes, position="rope"))
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        model(torch.zeros(1, length, dtype=torch.long)).sum().backward()
+    matrices = [p for p in model.parameters() if p.ndim == 2]
+    optimizer = torch.optim.AdamW(matrices)
+    optimizer.step()
+    kept = [each for p in matrices for each in (p, p.grad, *optimizer.state[p].values())]
+    return counter.get_total_flops() / length / 1e6, sum(each.nbytes for each in kept) / 1e6
+
+
+def optimal_size_from_isoflop_curves(budgets, curves, target):
+    minima = [Polynomial.fit(*curve, 2).deriv().roots()[0] for curve in curves]
+    line = Polynomial.fit(budgets, minima, 1)
+    return line.deriv()(target), line(target)
+
+
+def derive_the_compute_optimal_size(alpha, beta, factor):
+    def best_tokens(budget):
+        def slope(log_tokens):
+            tokens = T(log_tokens).exp().requires_grad_()
+            loss = 2 + 400 / (budget / 6 / tokens) ** alpha + 300 / tokens**beta
+            return torch.autograd.grad(loss, tokens)[0].item()
+
+        return math.exp(brentq(slope, 0, 60))
+
+    yield best_tokens(factor * 1e15) / best_tokens(1e15)
+
+
+def chinchilla_against_a_smaller_model(budget, more):
+    size = brentq(lambda n: 6 * n * (20 * n) - budget, 0, 100)
+
+    def cost(parameters, trained, generated):
+        return 6 * parameters * trained + 2 * parameters * generated
+
+    tokens = 20 * size
+    return size, brentq(lambda t: cost(size, tokens, t) - cost(size / 2, more * tokens, t), 0, 1e5)
+
+
+def orthogonalise_by_hand(matrix, row, column, which):
+    u, _, v_transposed = torch.linalg.svd(T(matrix))
+    x = T(matrix) / torch.linalg.matrix_norm(T(matrix))
+    values = torch.linalg.svdvals(1.5 * x - 0.5 * x @ x.T @ x)
+    return (u @ v_transposed)[row, column], values.max() if which == "larger" else values.min()
+
+
+def reinforce_by_hand(tenths, rewards, baseline, sampled, logit):
+    logits = T(tenths).log().requires_grad_()
+    surrogate = (rewards[sampled] - baseline) * logits.log_softmax(-1)[sampled]
+    expected = logits.softmax(-1) @ T(rewards)
+    return [torch.autograd.grad(each, logits)[0][logit] for each in (surrogate, expected)]
+
+
+def derive_that_a_baseline_adds_no_bias(p, rewards):
+    scores = torch.autograd.functional.jacobian(
+        lambda x: F.logsigmoid(x * T([1, -1])), T(p).logit()
+    )
+    yield brentq(lambda b: ((T(rewards) - b) * scores).diff().item(), -1, 10)
+
+
+def advantages_of_a_group(rewards, reply, rate, small):
+    outcomes, chance = outcomes_of_tries(rate, small)
+    advantages = F.layer_norm(T(rewards), [len(rewards)], eps=0)
+    return advantages[reply], chance[outcomes.std(dim=1) == 0].sum()
+
+
+def clipped_tokens_by_hand(old, new, advantages):
+    policy = T(new).requires_grad_()
+    ratio = policy / T(old)
+    objective = torch.minimum(ratio * T(advantages), ratio.clamp(0.8, 1.2) * T(advantages)).sum()
+    return objective.detach(), [(torch.autograd.grad(objective, policy)[0] == 0).tolist()]
+
+
+def kl_weight_against_reward_hacking(rewards, nats):
+    kl = F.kl_div(-T(nats), torch.eye(3).double(), reduction="none").sum(dim=1)
+    betas = torch.arange(1, 10_000) / 10_000
+    good = betas[(T(rewards) - betas[:, None] * kl).argmax(dim=1) == 1]
+    return good.min(), good.max()
+
+
+def rejection_sampling_by_hand(rates):
+    (outcomes, easy), (_, hard) = (outcomes_of_tries(rate, 2) for rate in rates)
+    return 100 * (easy + hard) @ outcomes.sum(dim=1), 100 * (easy - hard) @ outcomes.amax(dim=1)
+
+
+def pass_at_k_by_hand(samples, correct, k):
+    is_correct = torch.arange(samples) < T(correct)[:, None]
+    for size in (1, k):
+        yield is_correct[:, torch.combinations(torch.arange(samples), size)].any(-1).double().mean()
+
+
+def paired_bootstrap_by_hand(before, after, resample):
+    def difference(prompts):
+        return T(after)[prompts].mean(dim=-1) - T(before)[prompts].mean(dim=-1)
+
+    every_resample = torch.cartesian_prod(*[torch.arange(len(before))] * len(before))
+    return difference(torch.tensor(resample) - 1), (difference(every_resample) <= 0).double().mean()

@@ -126,3 +126,21 @@ def fault_in_a_replys_log_probability(function):
     labels = ids.masked_fill(~in_reply, -100)[:, 1:]
     losses = F.cross_entropy(model(ids)[:, :-1].mT, labels, reduction="none")
     assert_close(function(model, ids, in_reply), -losses.sum(dim=1))
+
+
+def fault_in_a_muon_step(step):
+    weight, gradient, momentum = 3 * torch.randn(3, 4, 4, dtype=torch.float64)
+    direction = gradient.add(momentum, alpha=0.95)
+    u, _, v_transposed = torch.linalg.svd(direction)
+    assert_close(
+        step(weight, gradient, momentum, 0.1), (weight - 0.1 * u @ v_transposed, direction)
+    )
+
+
+def fault_in_the_grpo_loss(function):
+    new, old, reference = (0.2 + 0.6 * torch.rand(3, 4, 6)).unbind()
+    advantages, mask = torch.tensor([[1], [-1], [2], [-0.5]]), torch.rand(4, 6) < 0.7
+    ratio, u = new / old, reference / new
+    limited = torch.where(advantages > 0, ratio.clamp(max=1.2), ratio.clamp(min=0.8))
+    expected = (0.3 * (u - u.log() - 1) - limited * advantages)[mask].mean()
+    assert_close(function(new.log(), old.log(), reference.log(), advantages, mask, 0.3), expected)
