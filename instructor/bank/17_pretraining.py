@@ -117,14 +117,15 @@ def leaks_of_a_careless_split(rng):
     return Problem(
         [
             """A corpus has several captions for each photograph. Someone split it caption by
-            caption. In the tables, equal letters mean that two captions have exactly the same text.
-            All captions have the same number of tokens.""",
+            caption. Each column of the tables is one caption, and a letter stands for its exact
+            text. All captions have the same number of tokens. A validation caption leaks if a
+            training caption has the same photograph or the same text.""",
             table(
-                {"training caption": sentences[:5], "its photograph": seen},
+                {"training text": sentences[:5], "its photograph": seen},
             ),
             table(
                 {
-                    "validation caption": [letter for _, letter in validation],
+                    "validation text": [letter for _, letter in validation],
                     "its photograph": [photograph for photograph, _ in validation],
                     "its loss per token": [f"{loss / 10:.1f}" for loss in tenths],
                 }
@@ -132,15 +133,14 @@ def leaks_of_a_careless_split(rng):
         ],
         [
             Number(
-                "How many validation captions leak, by their photograph or by their text?",
+                "How many validation captions leak?",
                 6 - len(clean),
             ),
             Number("What is the validation loss without the captions that leak?", honest, 2, 2),
         ],
-        f"""A caption leaks if the training set has its photograph, or its text. That leaves
-        {", ".join(validation[i][1] for i in clean)}, whose mean loss is {honest:.2f}. With all six
-        it would be {sum(tenths) / 60:.2f}. A split by photograph alone does not remove the
-        duplicates.""",
+        f"""The captions that do not leak are {", ".join(validation[i][1] for i in clean)}, whose
+        mean loss is {honest:.2f}. With all six it would be {sum(tenths) / 60:.2f}. A split by
+        photograph alone does not remove the duplicates.""",
         given={"training": training, "validation": validation, "tenths": tenths},
     )
 
@@ -189,7 +189,7 @@ def optimal_size_from_isoflop_curves(rng):
     target, lines = budgets[-1] + rng.choice([2, 4]), {}
     offsets = range(-1, 3)
     for step, budget in enumerate(budgets):
-        lines[f"$C = 10^{{{budget}}}$"] = (
+        lines[f"log₁₀ C = {budget}"] = (
             [first + shift * step + offset / 2 for offset in offsets],
             [(30 - 3 * step + offset**2) / 10 for offset in offsets],
         )
@@ -208,7 +208,7 @@ def optimal_size_from_isoflop_curves(rng):
         {target - budgets[-1]}.""",
         Curves(
             lines,
-            r"$\log_{10} N$",
+            "log₁₀ N",
             "loss",
             [first + step / 2 for step in range(-2, round(4 * shift) + 3)],
             [tenths / 10 for tenths in range(23, 35)],
@@ -262,8 +262,8 @@ def chinchilla_against_a_smaller_model(rng):
         [
             Number("How many billion ($10^9$) parameters does model A have?", billions, 2),
             Number(
-                "After how many billion generated tokens have the two models cost the same, for"
-                " training and generating together?",
+                "A model's total cost is that of training plus that of generating. For how many"
+                " billion generated tokens is it the same for A and for B?",
                 extra / billions,
                 2,
             ),
@@ -348,8 +348,8 @@ def fault_in_a_muon_step(rng):
         Fault("weight - lr", "weight + lr", "The step goes uphill."),
         Fault("lr * x", "lr * momentum", "The step is not orthogonalised: it is SGD's."),
     ]
-    purpose = """This function should do one step of a simplified Muon. It multiplies the momentum
-        by 0.95 and adds the gradient. The step against that direction has all its singular values
-        equal to `lr`. To get there, a loop should turn each singular value $s$ into $1.5 s - 0.5
-        s^3$, which converges to 1 for $0 < s \\le 1$. `norm()` is the Frobenius norm."""
+    purpose = """This function should do one step of a simplified Muon. The momentum is updated as
+        in SGD, with the coefficient 0.95. The weights then move downhill, by the orthogonalised
+        momentum times `lr`. To orthogonalise, a loop should turn each singular value $s$ into $1.5
+        s - 0.5 s^3$, which converges to 1 for $0 < s \\le 1$. `norm()` is the Frobenius norm."""
     return find_the_fault(rng, purpose, code, faults)

@@ -104,8 +104,9 @@ def advantages_of_a_group(rng):
     deviation = gap * math.sqrt(share * (1 - share))
     return Problem(
         f"""In GRPO, a reply's advantage is its reward minus the mean of its group, divided by the
-        group's standard deviation. The variance is the mean of the squared deviations. A correct
-        reply gets the reward {low + gap}, and a wrong one gets {low}.""",
+        group's standard deviation. The variance is the mean of the squared deviations. If it is 0,
+        the advantages are 0. A correct reply gets the reward {low + gap}, and a wrong one gets
+        {low}.""",
         [
             Number(
                 f"A group has {size} replies, and the number of correct ones is {correct}. What is"
@@ -159,7 +160,7 @@ def clipped_tokens_by_hand(rng):
         [
             Number("What is the sum of the four tokens' objectives?", sum(terms), 2, 2),
             Grid(
-                "Cross the tokens whose objective has a gradient of 0.",
+                "Put a cross under each token whose objective has a gradient of 0.",
                 [clipped],
                 ["token"],
                 "abcd",
@@ -186,7 +187,7 @@ def kl_weight_against_reward_hacking(rng):
             fixed reply. The table gives that reply's log-probability under the reference model.""",
             table(
                 {
-                    "the policy writes": ["a stock phrase", "a good sentence", "a list of words"],
+                    "the policy writes": ["a common phrase", "a good sentence", "a list of words"],
                     "reward": rewards,
                     r"$\ln \pi_\text{ref}$": [-each for each in nats],
                 }
@@ -200,7 +201,7 @@ def kl_weight_against_reward_hacking(rng):
                 3,
             ),
             Number(
-                r"Above which $\beta$ does the stock phrase beat the good sentence?",
+                r"Above which $\beta$ does the common phrase beat the good sentence?",
                 (3 - fewest) / near,
                 1,
                 2,
@@ -208,7 +209,7 @@ def kl_weight_against_reward_hacking(rng):
         ],
         rf"""A policy that always writes $y$ has the KL divergence $-\ln \pi_\text{{ref}}(y)$.
         Compared with the good sentence, the list gains a reward of {gain} and costs {far} nats
-        more. The stock phrase loses a reward of {3 - fewest} and saves {near} nats. So too small a
+        more. The common phrase loses a reward of {3 - fewest} and saves {near} nats. So too small a
         weight lets the policy hack the reward, and too large a weight keeps it from doing the
         task.""",
         given={"rewards": rewards, "nats": nats},
@@ -278,13 +279,13 @@ def paired_bootstrap_by_hand(rng):
     return Problem(
         [
             f"""The table gives two models' scores on {count} held-out prompts. We use the paired
-            bootstrap for the mean score of B minus the mean score of A. Each resample has {count}
-            prompts.""",
+            bootstrap for the mean score of B minus the mean score of A. Each resample draws {count}
+            prompts with replacement.""",
             table({"prompt": range(1, count + 1), "model A": before, "model B": after}),
         ],
         [
             Number(
-                f"One resample has the prompts {numbers(resample)}. What is its difference?",
+                f"One resample has the prompts {numbers(resample)}. What is B minus A for it?",
                 sum(differences) / count,
                 1,
                 2,
@@ -322,7 +323,7 @@ def fault_in_the_grpo_loss(rng):
         Fault("new - old", "new - new.detach()", "The ratio is always 1, so nothing is clipped."),
         Fault("clamp(0.8, 1.2)", "clamp(-0.2, 0.2)", "The clip range lies around 0, and not 1."),
         Fault("minimum", "maximum", "A token that has moved far its way keeps its gradient."),
-        Fault("reference - new", "old - new", "The penalty measures the distance to the sampler."),
+        Fault("reference - new", "reference - old", "The penalty is constant, and trains nothing."),
         Fault("- log_u - 1", "+ log_u - 1", "The penalty can be negative, and has no minimum."),
         Fault("k3 - gain", "k3 + gain", "Replies with a positive advantage become less likely."),
         Fault("mask.sum()", "mask.numel()", "The padding counts in the mean's denominator."),
