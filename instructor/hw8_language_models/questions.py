@@ -129,6 +129,8 @@ def dpo_cases(rng, hidden):
     yield "noisy labels", case(smoothing=uniform(rng, 0.05, 0.3))
     yield "noisy labels", case(smoothing=uniform(rng, 0.05, 0.3), pairs=2)
     yield "the gradients", case(smoothing=uniform(rng, 0.05, 0.3), part="gradients")
+    first_step = case(smoothing=uniform(rng, 0.05, 0.3), part="gradients")
+    yield "the gradients", first_step | {"reference": first_step["policy"]}
     for part in ("loss", "gradients"):
         large = case(smoothing=uniform(rng, 0.05, 0.3), part=part)
         for pair, reply in [(0, 0), (1, 1)]:
@@ -168,7 +170,7 @@ def dpo_by_softmax(policy, reference, mask, beta, smoothing):
 
 DPO_LOSS = Question(
     name="dpo_loss",
-    points=3,
+    points=2,
     cases=dpo_cases,
     probe=dpo_probe,
     reference=dpo_loss,
@@ -219,7 +221,9 @@ def packing_cases(rng, hidden):
     yield "a shorter last group", case(2, 4 * size + 3, 4 * size)
     with_zeros = case(4, size, 3 * size, rows=3)
     with_zeros["weight"][0, size : 2 * size] = with_zeros["weight"][2] = 0
-    with_zeros["weight"][1, :size] /= 1000  # a small group is not a group of zeros
+    # A scale of 2e-6 is not zero. A guard against 0/0, such as 1e-8, still passes.
+    small = with_zeros["weight"][1, :size]
+    small *= 7 * 2e-6 / small.abs().max()
     yield "a group of zeros", with_zeros
 
 
@@ -345,7 +349,7 @@ def verify_by_first_failure(tokens, draft, target, uniforms):
 
 VERIFY_DRAFTS = Question(
     name="verify_drafts",
-    points=2,
+    points=3,
     cases=draft_cases,
     reference=verify_drafts,
     alternatives=[verify_by_first_failure],
@@ -594,6 +598,10 @@ def sampling_verdict(output, config, state, end, prompts, group_size, limit, tem
         chance, order = policy.probs[~is_after].sort(descending=True)
         if is_unlikely(drawn[~is_after].gather(1, order).cumsum(1), chance.cumsum(1), 0):
             return "the tokens do not have the policy's frequencies"
+        previous = (drawn * ~is_after.roll(-1, 2)[..., None])[:, :, :-1]
+        repeats, chance = (previous * x[:, :, 1:] for x in (drawn, policy.probs))
+        if is_unlikely(repeats.sum(-1).flatten(), chance.sum(-1).flatten(), 0):
+            return "a token repeats the one before it more or less often than in the policy"
     if has_gradient:
         return "`log_probs` requires a gradient"
     if calls > limit + 1 and len(set(map(len, prompts))) > 1:
@@ -920,6 +928,11 @@ def grpo_cases(rng, hidden):
     yield "padded and truncated replies", case(0.09)
     yield "padded and truncated replies", case(0.6, beta, truncated=sizes(rng, 2, 0, 3))
     yield "padded and truncated replies", case(0.6, beta, truncated=range(2), rows=2)
+    far_apart = case(0.09, beta, padded=False, rows=2)  # so that a clamp "for stability" shows
+    far_apart["log_probs"][1, :2] = torch.tensor([-9.5, -0.1])
+    far_apart["reference"][1, :2] = torch.tensor([-0.1, -9.5])
+    far_apart["old"][1, :2] = torch.tensor([-9.5, -7.0])
+    yield "a KL term", far_apart
     one_token = case(0.09, beta, truncated=[0], rows=2)
     one_token["mask"][1] = torch.arange(one_token["mask"].shape[1]) == 0
     yield "padded and truncated replies", one_token
@@ -1012,7 +1025,6 @@ GRPO_LOSS = Question(
             "empty": "If every reply is truncated, your mean is 0/0.",
         },
     ),
-    accepted={"reference.sub_(": "The text does not ask to leave `reference` as it is."},
 )
 
 # 10. The curve of pass@k

@@ -198,7 +198,21 @@ WRONG = [
         "rewards[:, 0] - rewards[:, 1]",
         "(rewards[:, 0] - rewards[:, 1]).clamp(-50, 50)",
     ),
-    ("hw8 pack_weights", "/ own_scales)", "/ own_scales.clamp(min=1e-2))"),
+    ("hw8 dpo_loss", "F.logsigmoid(margin)", "(-(-margin).relu() - (-margin.abs()).exp().log1p())"),
+    ("hw8 pack_weights", "/ own_scales)", "/ own_scales.clamp(min=1e-5))"),
+    ("hw8 grpo_loss", "reference - log_probs", "(reference - log_probs).clamp(-5, 5)"),
+    ("hw8 grpo_loss", "else old)).exp()", "else old)).clamp(-5, 5).exp()"),
+    (
+        "hw8 sample_replies",
+        *(
+            "    for _ in range(limit)",
+            "    race = torch.empty(len(ids), 10).exponential_()\n    for _ in range(limit)",
+        ),
+        *(
+            "policy.exp().multinomial(1)",
+            "(policy.exp() / race[:, : policy.shape[1]]).argmax(1, True)",
+        ),
+    ),
     ("hw8 plan_run", "losses[budgets == budget]", "losses[budgets == budget].log()"),
     (
         "hw8 plan_run",
