@@ -93,6 +93,8 @@ def test_the_gradebook_pages_and_junit(out):
         "why",
         "late",
         "penalty",
+        "hours_late",
+        "days_late",
     ]
     assert scores_in(out) == {name.replace("=", "'="): value for name, value in SCORES.items()}
     pages = {path.stem: path.read_text(encoding="utf-8") for path in out.rglob("*.html")}

@@ -77,6 +77,7 @@ def test_a_conflict_is_named_until_it_is_settled(mark, student, at, join):
         outcome = join()
         assert (outcome[0], outcome[at]) == (1, "review 6.5")
         assert f"({student}, why)" in join.said and "second has 0.25" in join.said
+        assert "keeps 0.5 (first" in join.said
     update_reports(FIRST)
     mark(FIRST, student, "0.75")
     assert join(FIRST)[at] == "review 6.75"

@@ -115,7 +115,7 @@ def join_sheet(out: Path, copy: Path, ours: Sheet, theirs: Sheet, warnings: list
             new = [replace(saved, outcome="disputed") for saved in new]
             if not our_rows[place]:  # there is no row to flag, so this is said only once
                 reason = f"Two markers disagree ({new[-1].subject()}). "
-                reason += mark_log.describe_dispute(new[-1], kept)
+                reason += mark_log.describe_dispute(new[-1], our_log[place])
                 warnings.append(Flag(reason, Cause.NOT_APPLIED))
         lines += new
     if taken:  # before the log, so that a sheet that cannot be written can be joined again

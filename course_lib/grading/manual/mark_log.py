@@ -100,12 +100,15 @@ def log_typed_marks(out: Path, sheets: Iterable[Sheet], marker: str) -> None:
     journal.append(out, *(saved for each in sheets for saved in unlogged_marks(out, each, marker)))
 
 
-def describe_dispute(saved: SavedMark, kept: Value) -> str:
-    who = ", ".join(filter(None, [saved.marker, saved.time]))
-    return (
-        f"This folder has {describe(kept)}, which counts for now, and {saved.joined_from} has"
-        f" {describe(saved.value)} ({who or 'marker unknown'})."
-    )
+def describe_dispute(rival: SavedMark, history: Sequence[SavedMark]) -> str:
+    """Name both marks, and who gave each. `history` is this folder's log of the mark."""
+
+    def with_marker(saved: SavedMark) -> str:
+        who = ", ".join(filter(None, [saved.marker or saved.joined_from, saved.time]))
+        return describe(saved.value) + f" ({who})" * bool(who)
+
+    kept = next(map(with_marker, reversed(undisputed(history))), describe(UNMARKED))
+    return f"This folder keeps {kept} for now, and {rival.joined_from} has {with_marker(rival)}."
 
 
 def note_disputes(sheet: Sheet, out: Path) -> None:
@@ -119,7 +122,7 @@ def note_disputes(sheet: Sheet, out: Path) -> None:
         rivals = [s for s in latest.values() if s.outcome == "disputed" and s.value != value]
         if not rivals or not rows[place] or value != (logged[-1].value if logged else UNMARKED):
             continue
-        entry, reasons = rows[place][0], [describe_dispute(saved, value) for saved in rivals]
+        entry, reasons = rows[place][0], [describe_dispute(saved, history) for saved in rivals]
         dispute = (
             f"Two markers disagree. {' '.join(reasons)} To settle it, give the mark again in the"
             " marking page, or change the row's score or comment."
