@@ -4,6 +4,8 @@ import os
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
@@ -26,6 +28,23 @@ def check_writable(folder: Path) -> None:
     nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
     with tempfile.TemporaryFile(dir=nearest):
         pass
+
+
+def first_free(parent: Path, stem: str) -> Path:
+    return next(
+        path
+        for n in count(1)
+        if not (path := parent / f"{stem}-{n}").exists() and not path.is_symlink()
+    )
+
+
+def make_first_free(parent: Path, stem: str) -> Path:
+    """Make a new numbered folder. Of two processes that try the same one, only one gets it."""
+    parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with suppress(FileExistsError):
+            (path := first_free(parent, stem)).mkdir()
+            return path
 
 
 def walk_files(

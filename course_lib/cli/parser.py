@@ -146,7 +146,7 @@ def add_training(train: argparse.ArgumentParser) -> None:
         )
         return task
 
-    lm = add("lm", "a character language model", "tiny_shakespeare (default), or a text file")
+    lm = add("lm", "a language model", "tiny_shakespeare (default), captions, or a text file")
     lm.add_argument(
         "--target-loss", type=float, metavar="NATS", help="stop at this validation loss"
     )

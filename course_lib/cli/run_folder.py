@@ -2,12 +2,11 @@
 
 import json
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from course_lib.errors import CourseError, check_format
-from course_lib.files import write_atomically
+from course_lib.files import make_first_free, write_atomically
 from course_lib.pretrained import hub, origin, save_model
 from course_lib.pretrained.reading import read_json
 from course_lib.settings import read_toml
@@ -27,23 +26,6 @@ MODEL_FILES = (
     "forecast.csv",
     "forecast.png",
 )
-
-
-def first_free(parent: Path, stem: str) -> Path:
-    return next(
-        path
-        for n in count(1)
-        if not (path := parent / f"{stem}-{n}").exists() and not path.is_symlink()
-    )
-
-
-def make_first_free(parent: Path, stem: str) -> Path:
-    """Make a new numbered folder. Of two processes that try the same one, only one gets it."""
-    parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        with suppress(FileExistsError):
-            (path := first_free(parent, stem)).mkdir()
-            return path
 
 
 def earlier_settings(folder: Path) -> dict[str, Any] | None:

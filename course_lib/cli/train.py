@@ -7,15 +7,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from course_lib.cli.run_folder import (
-    earlier_recipe,
-    earlier_settings,
-    make_first_free,
-    save_results,
-)
+from course_lib.cli.run_folder import earlier_recipe, earlier_settings, save_results
 from course_lib.devices import choose_device
 from course_lib.encodings import read_users_file
-from course_lib.files import check_writable
+from course_lib.files import check_writable, make_first_free
 from course_lib.notebooks.profiles import check_profile
 from course_lib.training import TrainingRun
 from course_lib.training.engine import distributed

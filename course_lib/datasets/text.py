@@ -23,7 +23,7 @@ def tiny_shakespeare() -> Splits[str]:
 def from_file(path: Path, encoding: str | None = None) -> Splits[str]:
     """The same text gives the same characters, whichever system saved it."""
     if not path.is_file():
-        raise CourseError(f"Cannot read {path}: give a text file, or tiny_shakespeare.")
+        raise CourseError(f"Cannot read {path}: give a text file, tiny_shakespeare or captions.")
     text, notes = decode_file(read_users_file(path), path.name, encoding)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return replace(split_text(path.name, unicodedata.normalize("NFC", text)), notes=tuple(notes))

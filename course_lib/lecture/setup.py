@@ -12,6 +12,7 @@ import torch
 from course_lib import plots
 from course_lib.datasets import (
     Splits,
+    captions,
     entities,
     images,
     pairs,
@@ -42,6 +43,7 @@ DATASETS: dict[str, tuple[Reader, Reader]] = {  # the real thing, and its stand-
     "tiny_shakespeare": (text.tiny_shakespeare, text.python_manual),
     "fashion_mnist": (images.fashion_mnist, images.digits),
     "multi30k": (translation.multi30k, translation.grammar),
+    "captions": (captions.flickr, captions.generated),
     "20newsgroups": (posts.twenty_newsgroups, posts.docstring_posts),
     "stsb": (pairs.stsb, pairs.garbled_docstrings),
     "sick": (pairs.sick, pairs.edited_docstrings),

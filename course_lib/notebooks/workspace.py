@@ -55,7 +55,8 @@ def update_workspace(folder: Path) -> list[str]:
 def is_handed_out(path: Path, originals: Path) -> bool:
     """A homework's notebook, or a file that came with it."""
     parts = path.relative_to(originals).parts
-    return path.is_file() and not any(part.startswith((".", "__pycache__")) for part in parts)
+    hidden = any(part.startswith((".", "__pycache__")) for part in parts)
+    return path.is_file() and not hidden and parts[0] != "runs"  # lecture 17 saves its model there
 
 
 def free_name(copy: Path) -> Path:

@@ -1,6 +1,6 @@
 import pytest
 
-from course_lib.datasets import PAD, Vocabulary, images, sentences, text, translation
+from course_lib.datasets import PAD, Vocabulary, captions, images, sentences, text, translation
 from course_lib.errors import Unavailable
 
 
@@ -29,6 +29,14 @@ def test_multi30k_drops_the_two_missing_translations():
     data = real(translation.multi30k)
     assert [len(part) for part in (data.train, data.validation, data.test)] == [28998, 1014, 1000]
     assert not any("\t" in german or "\xa0" in german for _, german in data.train)
+
+
+@pytest.mark.long
+def test_a_photograph_has_five_captions_in_no_order_of_length():
+    data = real(captions.flickr)
+    assert [len(part) for part in (data.train, data.validation, data.test)] == [29000, 1014, 1000]
+    assert {len(five) for five in data.train} == {5}
+    assert 0.45 < sum(len(five[0]) > len(five[4]) for five in data.train) / 29000 < 0.55
 
 
 @pytest.mark.long

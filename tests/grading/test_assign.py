@@ -13,6 +13,7 @@ def test_the_students_repository_has_no_answers(course, tmp_path):
     assert course("assign", write_toy(tmp_path), "--out", out)[0] == 0
     files = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
     assert {"start.py", "README.md", "notebooks/01_attention.ipynb", "data/catalogue.json"} <= files
+    assert "data/models/captions/model.safetensors" in files
     assert [
         name for name in files if name.startswith(("instructor", "tests", "notebooks/homework"))
     ] == ["notebooks/homework/toy.ipynb"]

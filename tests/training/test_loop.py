@@ -9,10 +9,12 @@ from course_lib.models import EncoderDecoder, LanguageModel, TextClassifier, Vis
 from course_lib.training import (
     Diverged,
     Recipe,
+    captions,
     classification,
     extrapolation,
     images,
     next_token,
+    scaling,
     train,
     translation,
 )
@@ -131,6 +133,18 @@ def test_every_held_out_token_is_scored_once(count):
 def test_bigram_loss_by_hand():
     loss = next_token.bigram_loss(torch.tensor([0, 1, 0, 1]), torch.tensor([0, 1]), 2)
     assert loss == pytest.approx(-torch.tensor(3 / 4).log().item())
+
+
+def test_the_recorded_sweep_fits_lecture_17s_models():
+    table = scaling.recorded()
+    swept = [(run["flops"], run["width"]) for run in table["sweep"]]
+    assert swept == [(flops, width) for flops, widths in scaling.SWEEP.items() for width in widths]
+    for run in table["sweep"] + table["tuning"]:
+        cost = run["tokens"] * captions.flops_per_token(captions.sized_config(run["width"]))
+        assert cost == pytest.approx(run["flops"], rel=1e-4)
+    for optimizer, rates in scaling.LEARNING_RATES.items():
+        runs = [run for run in table["tuning"] if run["optimizer"] == optimizer]
+        assert min(runs, key=lambda run: run["loss"])["learning_rate"] in rates[1:-1]
 
 
 def test_the_recorded_table_fits_the_experiment():

@@ -32,7 +32,7 @@ FILES = (
     "docs/students.md",
 )
 FOLDERS = {
-    "data": ("*.json", "*.md"),
+    "data": ("*.json", "*.md", "*.safetensors"),
     "course_lib": [
         "*.py",
         "*.toml",

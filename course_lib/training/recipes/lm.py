@@ -1,4 +1,4 @@
-"""A character language model (lecture 07)."""
+"""A character language model (lecture 07). Captions have a recipe of their own."""
 
 import sys
 from collections import Counter
@@ -16,6 +16,7 @@ from course_lib.errors import CourseError
 from course_lib.models import Config, LanguageModel
 from course_lib.progress import progress
 from course_lib.training import Recipe, TrainingRun, next_token, train
+from course_lib.training.recipes import lm_captions
 from course_lib.training.recipes.plan import Plan, Trained
 
 VALIDATION_CHARACTERS = 200_000
@@ -98,6 +99,11 @@ def run(
     encoding: str | None = None,
     training_run: TrainingRun | None = None,
 ) -> Trained:
+    if data == "captions" and not Path(data).is_file():
+        if small or encoding:
+            option = "--small" if small else "--encoding"
+            raise CourseError(f"{option} does not apply to --data captions: leave it out.")
+        return lm_captions.run(profile, device, seed, target_loss, training_run)
     corpus = (
         text.tiny_shakespeare()
         if data in (None, "tiny_shakespeare")
