@@ -31,7 +31,7 @@ def test_the_wheel_holds_no_solutions(installed):
         {"instructor", "tests", ".secret"} & set(p.relative_to(installed).parts) for p in files
     )
     homework = [path for path in files if path.name.startswith("hw")]
-    assert len(homework) == 7 and all(is_unsolved(read_notebook(path)) for path in homework)
+    assert len(homework) == 8 and all(is_unsolved(read_notebook(path)) for path in homework)
 
 
 def test_lectures_run_and_homework_is_graded_from_it(installed, tmp_path):

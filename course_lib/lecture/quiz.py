@@ -30,10 +30,12 @@ class Quiz:
 
 
 def find_quiz(topic: str, beside: Path | None = None) -> Quiz:
-    """Return the quiz in `exercises/NN_name.toml`, by `NN_name`, `name` or the file's `topic`."""
+    """Return the quiz in `exercises/NN_name.toml`, by `NN_name`, the file's `topic` or `name`."""
     paths = exercise_files(".toml", beside)
-    found = [path for path in paths if topic in (path.stem, path.stem[3:])]
+    found = [path for path in paths if path.stem == topic]
+    # A topic comes before a short name: lecture 10's quiz was "pretraining" before 17 existed.
     found = found or [path for path in paths if read_toml(path).get("topic") == topic]
+    found = found or [path for path in paths if path.stem[3:] == topic]
     if not found:
         names = ", ".join(path.stem for path in paths)
         raise CourseError(f"There is no quiz '{topic}' in exercises/: choose {names}.")
