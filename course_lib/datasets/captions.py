@@ -1,22 +1,17 @@
 """Captions of photographs, five for each, and generated ones that stand in for them."""
 
-import gzip
 import random
 
-from course_lib.datasets.download import fetch
 from course_lib.datasets.splits import Splits
+from course_lib.datasets.translation import read_sentences
 
 Photographs = list[list[str]]  # for each photograph, its five captions
 
 
 def flickr() -> Splits[Photographs]:
-    def lines(file: str) -> list[str]:
-        text = gzip.decompress(fetch(f"captions/{file}.en.gz").read_bytes()).decode("utf-8")
-        return [" ".join(line.split()) for line in text.rstrip("\n").split("\n")]
-
     def read(split: str) -> Photographs:
         rng = random.Random(0)  # the files go from the longest caption to the shortest
-        files = [lines(f"{split}.{number}") for number in range(1, 6)]
+        files = [read_sentences(f"captions/{split}.{number}.en.gz") for number in range(1, 6)]
         return [rng.sample(five, 5) for five in zip(*files, strict=True)]
 
     return Splits("Flickr30k's captions", read("train"), read("val"), read("test_2016"))

@@ -9,13 +9,16 @@ from course_lib.datasets.splits import Splits
 Pairs = list[tuple[str, str]]  # (English, German)
 
 
-def multi30k() -> Splits[Pairs]:
-    def lines(file: str) -> list[str]:
-        text = gzip.decompress(fetch(f"multi30k/{file}.gz").read_bytes()).decode("utf-8")
-        return [" ".join(line.split()) for line in text.rstrip("\n").split("\n")]
+def read_sentences(file: str) -> list[str]:
+    """Read one of Multi30k's gzipped files, which have a sentence on each line."""
+    text = gzip.decompress(fetch(file).read_bytes()).decode("utf-8")
+    return [" ".join(line.split()) for line in text.rstrip("\n").split("\n")]
 
+
+def multi30k() -> Splits[Pairs]:
     def read(split: str) -> Pairs:
-        pairs = zip(lines(f"{split}.en"), lines(f"{split}.de"), strict=True)
+        english, german = (read_sentences(f"multi30k/{split}.{code}.gz") for code in ("en", "de"))
+        pairs = zip(english, german, strict=True)
         return [pair for pair in pairs if pair[1] != "@@"]  # two translations are missing
 
     return Splits("Multi30k", read("train"), read("val"), read("test_2016_flickr"))

@@ -33,7 +33,7 @@ def find_quiz(topic: str, beside: Path | None = None) -> Quiz:
     """Return the quiz in `exercises/NN_name.toml`, by `NN_name`, the file's `topic` or `name`."""
     paths = exercise_files(".toml", beside)
     found = [path for path in paths if path.stem == topic]
-    # A topic comes before a short name: lecture 10's quiz was "pretraining" before 17 existed.
+    # A topic comes before a short name: "pretraining" is lecture 10's quiz, and not 17's.
     found = found or [path for path in paths if read_toml(path).get("topic") == topic]
     found = found or [path for path in paths if path.stem[3:] == topic]
     if not found:

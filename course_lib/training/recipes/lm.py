@@ -13,11 +13,12 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 from course_lib.datasets import Vocabulary, text
 from course_lib.datasets.vocabulary import UNKNOWN
 from course_lib.errors import CourseError
-from course_lib.models import Config, LanguageModel
+from course_lib.models import Config
 from course_lib.progress import progress
-from course_lib.training import Recipe, TrainingRun, next_token, train
+from course_lib.training import Recipe, TrainingRun
 from course_lib.training.recipes import lm_captions
 from course_lib.training.recipes.plan import Plan, Trained
+from course_lib.training.recipes.token_stream import train_on_stream
 
 VALIDATION_CHARACTERS = 200_000
 PIECE = 2**20  # characters
@@ -121,27 +122,9 @@ def run(
     parts = corpus.train, corpus.validation[:VALIDATION_CHARACTERS]
     ids, held_out = (encode(vocabulary, part) for part in parts)
 
-    torch.manual_seed(seed)
-    model = LanguageModel(chosen.config).to(device)
-    history = train(
-        model,
-        next_token.batches(ids, length, chosen.batch_size, seed),
-        next_token.loss,
-        chosen.recipe,
-        evaluate=lambda model: next_token.evaluate(model, held_out, length),
-        keep_best="loss",  # the model soon overfits a short text
-        target=target_loss,
-        run=training_run,
-    )
-    metrics: dict[str, float | str] = {
-        "train_seconds": history.seconds,
-        "val_loss": min(history.curve("loss")[1]),
-        "bigram_loss": next_token.bigram_loss(ids, held_out, len(vocabulary)),
-    }
+    trained = train_on_stream(chosen, ids, held_out, device, seed, target_loss, training_run)
     notes = list(corpus.notes)
     if len(corpus.validation) > VALIDATION_CHARACTERS:
         notes.append(f"The losses are on {VALIDATION_CHARACTERS:,} characters of the last tenth.")
-    if target_loss is not None:
-        metrics["reached_target"] = reached = min(history.curve("loss")[1]) <= target_loss
-        notes += [] if reached else [f"The recipe ended without reaching {target_loss}."]
-    return Trained(model, metrics, {"tokenizer.json": as_tokenizer(vocabulary).to_str()}, notes)
+    files: dict[str, str | bytes] = {"tokenizer.json": as_tokenizer(vocabulary).to_str()}
+    return replace(trained, files=files, notes=notes + trained.notes)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import torch
 
 from course_lib.datasets.captions import flickr
-from course_lib.models import LanguageModel
-from course_lib.training import TrainingRun, captions, next_token, train
+from course_lib.training import TrainingRun, captions
 from course_lib.training.recipes.plan import Plan, Trained
+from course_lib.training.recipes.token_stream import train_on_stream
 
 
 def plan(profile: str, vocab_size: int, epoch_tokens: int) -> Plan:
@@ -34,27 +34,7 @@ def run(
     ids, held_out = (captions.token_stream(tokenizer, part) for part in (training, validation))
     chosen = plan(profile, tokenizer.get_vocab_size(), len(ids)).kept_by(training_run)
 
-    torch.manual_seed(seed)
-    model = LanguageModel(chosen.config).to(device)
-    history = train(
-        model,
-        next_token.batches(ids, captions.LENGTH, chosen.batch_size, seed),
-        next_token.loss,
-        chosen.recipe,
-        evaluate=lambda model: next_token.evaluate(model, held_out, captions.LENGTH),
-        keep_best="loss",
-        target=target_loss,
-        run=training_run,
-    )
-    loss = min(history.curve("loss")[1])
-    metrics: dict[str, float | str] = {
-        "train_seconds": history.seconds,
-        "val_loss": loss,
-        "val_bits_per_byte": captions.bits_per_byte(model, tokenizer, validation),
-        "bigram_loss": next_token.bigram_loss(ids, held_out, tokenizer.get_vocab_size()),
-    }
-    notes = []
-    if target_loss is not None:
-        metrics["reached_target"] = loss <= target_loss
-        notes = [] if loss <= target_loss else [f"The recipe ended without reaching {target_loss}."]
-    return Trained(model, metrics, {"tokenizer.json": tokenizer.to_str()}, notes)
+    trained = train_on_stream(chosen, ids, held_out, device, seed, target_loss, training_run)
+    bits = captions.bits_per_byte(trained.model, tokenizer, validation)
+    trained.metrics["val_bits_per_byte"] = bits
+    return replace(trained, files={"tokenizer.json": tokenizer.to_str()})
