@@ -1,6 +1,7 @@
 """Showing that a model written in a lecture equals the library's."""
 
 import copy
+import math
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -29,6 +30,8 @@ def copy_weights(source: nn.Module, target: Model, names: Mapping[str, str] | No
 
 
 def largest_difference(a: Tensor, b: Tensor) -> float:
+    """Return the largest absolute difference. A NaN counts as infinite, since `max` can skip it."""
     if a.shape != b.shape:
         raise ValueError(f"The shapes differ: {tuple(a.shape)} and {tuple(b.shape)}.")
-    return float(torch.sub(a.detach().cpu(), b.detach().cpu()).abs().max())
+    largest = float(torch.sub(a.detach().cpu(), b.detach().cpu()).abs().max())
+    return math.inf if math.isnan(largest) else largest

@@ -150,3 +150,8 @@ def test_the_meter_counts_the_same_in_every_mode(mode):
     weights, pairs = 12 * 16**2 + 16 * 11, 8 * 8 * 16
     assert meter.operations == 2 * 8 * weights + 4 * pairs
     assert meter.largest_tensor == 4 * 8 * 64 < meter.peak_bytes
+
+
+def test_a_nan_is_the_largest_difference_in_any_order():
+    one, nan = torch.ones(2), torch.tensor([1.0, torch.nan])
+    assert max(largest_difference(one, one), largest_difference(one, nan)) == float("inf")
