@@ -113,12 +113,13 @@ def test_search_navigation_and_views_work(site, serve, page):
     page.get_by_placeholder("Search").fill("induction")
     page.keyboard.press("Enter")
     page.locator("#search-results").get_by_role("link", name="The decoder").first.click()
-    # The link names a place in the page. The browser moves the focus there when it has loaded.
     page.wait_for_url("**/07_decoder.html*")
     page.evaluate("() => window.MathJax?.startup.promise")
     bars = page.locator(".marks").first
     before = bars.inner_html()
-    page.get_by_role("slider", name="temperature").press("End")
+    # A key press could be lost: the browser moves the focus to the link's target at its own time.
+    slider = page.get_by_role("slider", name="temperature")
+    slider.fill(slider.get_attribute("max"))
     assert bars.inner_html() != before
     page.locator(".sidebar-tree").get_by_role("link", name="8 · Translation").click()
     page.get_by_role("combobox", name="attention").select_option("decoder")
