@@ -502,6 +502,8 @@ def draw_policy(rng, hidden):
     model.load_state_dict(state)
     texts = torch.randint(vocabulary, (30, 6), generator=rng)
     end = model(texts).softmax(-1).mean(dim=(0, 1)).argmax().item()
+    if hidden and end < 6:  # it must differ from the visible cases' end token
+        return draw_policy(rng, hidden)
     return {"config": config, "state": state, "end": end}
 
 

@@ -284,7 +284,7 @@ def encoder_probe(answer, weights, matrices, ids, padding, backward):
 
 @drawn_again
 def pool_cases(rng, hidden):
-    batch, (length, width) = sizes(rng, 1, 3, 4)[0], sizes(rng, 2, 5, 9)
+    batch, (length, width) = sizes(rng, 1, 3, 4)[0] + 7 * hidden, sizes(rng, 2, 5, 9)
     states, padding = normal(rng, batch, length, width), padding_mask(rng, batch, length)
     one_token = mask_of([1, *[length] * (batch - 1)])
     for situation, values, mask, backward in [
@@ -369,11 +369,12 @@ def train_probe(answer, table, epochs, validation, settings):
 def sample_cases(task):
     def cases(rng, hidden):
         rows = [row for row, (words, _) in enumerate(sst2().train) if len(words) >= 8]
-        rows = torch.tensor(rows)[torch.randperm(len(rows), generator=rng)[:5000]]
+        count = 5037 if hidden else 5000  # `predict` must work for any number of texts
+        rows = torch.tensor(rows)[torch.randperm(len(rows), generator=rng)[:count]]
         case = {"rows": rows.tolist()}
         if task == "word order":
-            seeds = torch.randint(1, 100, (5000,), generator=rng)
-            shuffles = seeds * torch.randint(2, (5000,), generator=rng)
+            seeds = torch.randint(1, 100, (count,), generator=rng)
+            shuffles = seeds * torch.randint(2, (count,), generator=rng)
             case |= {"shuffles": shuffles.tolist(), "steps": 300}
         # With the letters exchanged, a sentence is not found in a copy of the data.
         letters = sizes(rng, 26, 97, 122) if hidden else list(range(97, 123))
@@ -439,7 +440,7 @@ def logistic_regression(texts, labels):
 
 
 def repair_cases(rng, hidden):
-    vocab_size, max_length = sizes(rng, 1, 20, 30)[0], sizes(rng, 1, 10, 14)[0]
+    vocab_size, max_length = sizes(rng, 1, 20, 30)[0], sizes(rng, 1, 10, 14)[0] + 5 * hidden
     width, depth = (sizes(rng, 1, 6, 12)[0], 3) if hidden else (16, 2)
     settings = [vocab_size, max_length, width, depth]
     reference = solutions["RepairedClassifier"](*settings)
@@ -758,6 +759,16 @@ QUESTIONS = [
         bands={0.6: 0.5, 0.7: 1},
         too_good=0.84,
         off_limits=SST2,
+        accepted=dict.fromkeys(
+            [
+                "off by one",
+                "another operator",
+                "another comparison",
+                "a step left out",
+                "+ 11513",
+            ],
+            "The text allows any bag of words that reaches the accuracy.",
+        ),
     ),
     question(
         "fit_transformer",
@@ -776,6 +787,17 @@ QUESTIONS = [
         seconds=70,
         too_good=0.94,
         off_limits=SST2,
+        accepted=dict.fromkeys(
+            ["off by one", "another value", "an argument ignored", "a frozen parameter"],
+            "The sizes and settings are the student's choice, and these reach the accuracy.",
+        )
+        | {
+            "steps = 300": "The text says that the grader passes this value.",
+            "4000 // 10": "The text says that the grader passes 4,000 sentences.",
+            "TextClassifier(150": "The vocabulary has at most 150 words.",
+            "if False:": "Only part D of the project switches the positions off.",
+            "pass  # model.encoder.position_bias": "Only part D of the project runs this line.",
+        },
     ),
     question(
         "RepairedClassifier",

@@ -467,7 +467,8 @@ def train_cases(rng, hidden):
         ("a checkpoint that is used twice", {"pauses": [pause], "twice": True, "adamw": True}),
     ]:
         case = {"table": normal(rng, 6, 6), "text": integers(rng, 6, 5, 2, 5)}
-        yield situation, case | {"settings": settings | {"stop": stop}}
+        last = stop + 2 if hidden and situation == "a few steps" else stop
+        yield situation, case | {"settings": settings | {"stop": last}}
 
 
 def train_probe(answer, table, text, settings):
@@ -918,6 +919,20 @@ QUESTIONS = [
         seconds=65,
         too_good=1.6,
         off_limits=["tiny_shakespeare"],
+        accepted=dict.fromkeys(
+            [
+                "the visible case's constant",
+                "off by one",
+                "another value",
+                "another operator",
+                "another dimension",
+                "a step left out",
+                "an argument ignored",
+                "a gradient cut off",
+                "a frozen parameter",
+            ],
+            "The model and its training are free, and this one reaches the loss within the budget.",
+        ),
     ),
     Manual(
         name="bytes_or_bpe",

@@ -288,6 +288,23 @@ def lora_probe(answer, x, rank, alpha, test):
     }
 
 
+FREE_SETTINGS = dict.fromkeys(
+    ["off by one", "an argument ignored"],
+    "The batches and settings are the student's choice, and these reach the F1.",
+) | {"steps = 300": "The text says that the grader passes this value."}
+FREE_DESIGN = dict.fromkeys(
+    [
+        "another value",
+        "another operator",
+        "another comparison",
+        "another function",
+        "a step left out",
+        "a statement removed",
+    ],
+    "The text leaves the batches, the schedule and the decoding free, and these reach the F1.",
+) | {"the visible case's constant": "The text fixes the tags and the number of examples."}
+
+
 def sample_cases(rng, hidden):
     data = uner()
     seen, unseen = (torch.randperm(len(part), generator=rng) for part in (data.train, data.test))
@@ -304,14 +321,19 @@ def fit_probe(answer, seen, unseen, lora=False):
     before = [(p, p.detach().clone()) for p in bert.parameters()]
     given = entities.with_spans([sentences.train[row] for row in seen])
 
+    texts, counts = [" ".join(sentences.test[row][0]) for row in unseen], []
+
     def spans_of(predict, count):
-        guesses = predict([" ".join(sentences.test[row][0]) for row in unseen[:count]])
+        if not counts:  # a loop over batches often fails on one text, or on a full last batch
+            counts.extend(len(predict(texts[:n])) for n in (1, 64))
+        guesses = predict(texts[:count])
         return [[[int(a), int(b), kind] for a, b, kind in each] for each in guesses]
 
     found = fit_and_predict(
         lambda: answer(bert, hub.load_tokenizer(name), given, 300), spans_of, 200
     )
     return found | {
+        "counts": counts,
         "trainable": sum(p.numel() for p in bert.parameters() if p.requires_grad),
         "changed": any(not torch.equal(*pair) for pair in before),
     }
@@ -321,6 +343,8 @@ def micro_f1(found, seen, unseen, lora=False):
     from course_lib.datasets import entities
     from course_lib.grading.attention_probing import NOT_FROM_PARAMETERS
 
+    if found["counts"] != [1, 64]:
+        return "`predict` does not give one list of spans for each text"
     if lora and found["changed"]:
         return "the encoder's own weights have changed"
     if lora and not 0 < found["trainable"] <= 40_000:
@@ -498,6 +522,7 @@ QUESTIONS = [
         probe=fit_probe,
         verdict=micro_f1,
         bands={0.2: 0.5, 0.35: 1},
+        accepted=FREE_SETTINGS | FREE_DESIGN,
         max_steps=300,
         seconds=50,
         too_good=0.65,
@@ -537,6 +562,7 @@ QUESTIONS = [
         probe=fit_probe,
         verdict=micro_f1,
         bands={0.15: 0.5, 0.3: 1},
+        accepted=FREE_SETTINGS,
         max_steps=300,
         seconds=50,
         too_good=0.65,

@@ -86,7 +86,8 @@ def window_probe(answer, values, sizes):
 
 @drawn_again
 def fill_cases(rng, hidden):
-    past = normal(rng, *sizes(rng, 1, 2, 3), *sizes(rng, 1, 9, 14), *sizes(rng, 1, 4, 6))
+    batch = sizes(rng, 1, 2, 3)[0] + 5 * hidden
+    past = normal(rng, batch, *sizes(rng, 1, 9, 14), *sizes(rng, 1, 4, 6))
     past[0, 2, 1] = 0  # which is an observed value
     yield "single gaps", {"past": without(past, (0, 3, 1), (1, -1, 2), (1, 1, 0))}
     yield "a long gap", {"past": without(past, (0, slice(2, -1), 2))}
@@ -134,7 +135,8 @@ def ridge_probe(answer, past, future, penalty, new):
 
 @drawn_again
 def revin_cases(rng, hidden):
-    batch, channels, steps, horizon = *sizes(rng, 2, 2, 4), *sizes(rng, 2, 5, 9)
+    batch, channels = sizes(rng, 2, 10, 13) if hidden else sizes(rng, 2, 2, 4)
+    steps, horizon = sizes(rng, 2, 5, 9)
     weights = [uniform(rng, 1.5, 3), uniform(rng, 0.3, 0.9)]
 
     def case(weights, *gaps, test="values", level=4, scale=3):
@@ -392,10 +394,11 @@ def sample_cases(rng, hidden):
     origins = 11_520 + torch.randperm(2880 - 48, generator=rng)[:300]
     case = {"seed": int(torch.randint(2**31, (), generator=rng)), "origins": origins.tolist()}
     disguise = {"units": normal(rng, 2, 7), "channels": sizes(rng, 7, 0, 6)}
-    yield "the ratio to seasonal naive", case | disguise
+    first_hour = 96 if hidden else 0  # the function must work for any length of the history
+    yield "the ratio to seasonal naive", case | disguise | {"first_hour": first_hour}
 
 
-def fit_probe(answer, seed, origins, units, channels):
+def fit_probe(answer, seed, origins, units, channels, first_hour):
     from course_lib.datasets import series
     from course_lib.grading.attention_probing import fit_and_predict
 
@@ -404,13 +407,13 @@ def fit_probe(answer, seed, origins, units, channels):
     table = table.masked_fill(lost, math.nan)
     rows = torch.tensor(origins)[:, None] + torch.arange(-168, 0)
     found = fit_and_predict(
-        lambda: answer(table[:8640].clone(), 168, 48, 300),
+        lambda: answer(table[first_hour:8640].clone(), 168, 48, 300),
         lambda forecaster, _: forecaster(table[rows]).tolist(),
     )
     return found | {k: torch.tensor(found[k]) for k in ("predictions", "shuffled") if found[k]}
 
 
-def ratio_to_naive(found, seed, origins, units, channels):
+def ratio_to_naive(found, seed, origins, units, channels, first_hour):
     from course_lib.datasets import series
     from course_lib.grading.attention_probing import NOT_FROM_PARAMETERS
 
@@ -722,6 +725,15 @@ QUESTIONS = [
         seconds=50,
         too_good=0.6,
         off_limits=["ett", "ETTh1.csv"],
+        accepted=dict.fromkeys(
+            ["off by one", "another value", "another function", "a step left out"],
+            "The sizes and settings are the student's choice, and these reach the ratio.",
+        )
+        | dict.fromkeys(
+            ["look_back = 168", "horizon = 48", "steps = 300"],
+            "The text says that the grader passes this value.",
+        )
+        | {"8640 * 9": "It holds out a slightly shorter part."},
     ),
     Manual(
         name="comparison",
