@@ -36,20 +36,26 @@ def paper_block(ax: Axes, x: float, layers: Sequence[Step], side: int) -> None:
     ax.text(x + 1.5 * side, top + 0.55, "× N", ha="center", color=GREY)
 
 
-def transformer(here: str = "") -> None:
-    """The course's map. The parts that lecture `here`, such as "04", teaches are marked."""
+def transformer(
+    here: str = "", source: str = "I ate an apple", target: str = "Ich habe einen Apfel"
+) -> None:
+    """The course's map. The parts that lecture `here`, such as "04", teaches are marked.
+
+    The encoder reads `source`, and the decoder predicts the last word of `target`.
+    """
+    written, _, next_word = target.rpartition(" ")
     alt = (
-        "The original Transformer. An encoder turns 'I ate an apple' into one vector a token. A "
+        f"The original Transformer. An encoder turns '{source}' into one vector a token. A "
         "decoder reads the German so far, attends to those vectors, and predicts the next token. "
         "Each part is labelled with the lecture that builds it."
     )
     embed: list[Step] = [("token embedding", PINK), ("+ positional encoding", PINK)]
     encoder = [("self-attention", ORANGE), FEED_FORWARD]
     decoder = [("causal self-attention", ORANGE), ("cross-attention", ORANGE), FEED_FORWARD]
-    head: list[Step] = [("linear, softmax", GREY), ("next token: Apfel", None)]
+    head: list[Step] = [("linear, softmax", GREY), (f"next token: {next_word}", None)]
     halves: list[tuple[float, int, str, Sequence[Step], list[Step], str]] = [
-        (3.3, -1, "I ate an apple", encoder, [("encoder's output", None)], "Encoder: 05, 06"),
-        (8.2, 1, "<start> Ich habe einen", decoder, head, "Decoder: 07, 08"),
+        (3.3, -1, source, encoder, [("encoder's output", None)], "Encoder: 05, 06"),
+        (8.2, 1, f"<start> {written}", decoder, head, "Decoder: 07, 08"),
     ]
     with figure(alt, size=(8.4, 6.2)) as ax:
         canvas(ax, 11.5, 11.2, "The Transformer of Vaswani et al. (2017), with our lecture numbers")

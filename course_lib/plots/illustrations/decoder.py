@@ -138,7 +138,7 @@ def three_masks() -> None:
 
 
 def cross_attention() -> None:
-    source, target = ["A", "dog", "is", "running", "<end>"], ["<start>", "Ein", "Hund"]
+    source, target = ["A", "dog", "is", "holding", "<end>"], ["<start>", "Ein", "Hund"]
     equations(
         "Cross-attention: queries from the decoder (blue), keys and values from the encoder",
         "Three target queries meet five source keys, and the output has three rows.",
