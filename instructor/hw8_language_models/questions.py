@@ -535,6 +535,7 @@ def sampling_cases(rng, hidden):
 
     yield "one reply to each prompt", case([n] * 24, 1)
     yield "groups of replies", case([2] * 2, integer(rng, 120, 150), limit=3)
+    yield "groups of replies", case([1] * 20, 6, limit=3)
     yield "groups of replies", case([1], 40, limit=1)
     yield "groups of replies", case([n], 2, limit=14)  # they stop long before the limit
     yield "prompts of different lengths", case(sizes(rng, 5, 1, 7), 2)
@@ -591,12 +592,14 @@ def sampling_verdict(output, config, state, end, prompts, group_size, limit, tem
         return ((happened - chance).sum(dim).abs() > 5.5 * deviation + 5).any()
 
     drawn = torch.nn.functional.one_hot(replies, config["vocab_size"])
-    if is_unlikely(drawn[:, :, 0], policy.probs[:, :, 0], 1) and group_size > 100:
-        if (replies[:, :, 0] == replies[:, :1, 0]).all():
-            is_same = (replies == replies[:, :1]).all()
-            return f"all replies of a group {'are equal' if is_same else 'begin with one token'}"
-        return "the tokens do not have the policy's frequencies"
-    if group_size > 100:  # count how often the likeliest token was drawn, the second, and so on
+    # With few groups, chance would decide between these two verdicts, and so choose the hint.
+    if len(prompts) >= 20 and group_size > 1 and (replies[:, :, 0] == replies[:, :1, 0]).all():
+        is_same = (replies == replies[:, :1]).all()
+        return f"all replies of a group {'are equal' if is_same else 'begin with one token'}"
+    if group_size > 100:
+        if is_unlikely(drawn[:, :, 0], policy.probs[:, :, 0], 1):
+            return "the tokens do not have the policy's frequencies"
+        # Count how often the likeliest token was drawn, the second, and so on.
         chance, order = policy.probs[~is_after].sort(descending=True)
         if is_unlikely(drawn[~is_after].gather(1, order).cumsum(1), chance.cumsum(1), 0):
             return "the tokens do not have the policy's frequencies"

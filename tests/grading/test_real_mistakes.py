@@ -2,7 +2,10 @@
 
 import pytest
 
-from tests.grading.test_unusual_answers import edited_solution, mark_of
+from course_lib.grading.questions.judge import judge
+from course_lib.grading.questions.key import make_key
+from course_lib.grading.questions.probe import run_probe
+from tests.grading.test_unusual_answers import edited_solution, mark_of, question_and_key
 
 # A piece of the hint, the question, and the edits that put the mistake into its solution.
 MISTAKES = [
@@ -56,9 +59,13 @@ def test_a_mistake_draws_its_hint(mistake):
     assert said in hint
 
 
-def mark_of_the_sampler(repairs):
+def sampler_with(repairs):
     edits = WITH_A_MASK + [piece for repair in repairs for piece in BUGS[repair]]
-    return mark_of("hw8 sample_replies", edited_solution("hw8 buggy_sample", edits))
+    return edited_solution("hw8 buggy_sample", edits)
+
+
+def mark_of_the_sampler(repairs):
+    return mark_of("hw8 sample_replies", sampler_with(repairs))
 
 
 def test_the_given_sampler_earns_nothing_and_six_repairs_earn_everything():
@@ -70,3 +77,12 @@ def test_the_given_sampler_earns_nothing_and_six_repairs_earn_everything():
 def test_the_last_bug_in_the_sampler_draws_its_hint(left):
     (hint,) = mark_of_the_sampler(bug for bug in BUGS if bug != left).hints
     assert left in hint
+
+
+@pytest.mark.parametrize("secret", ["2", "6", "8", "16"])
+def test_the_hint_for_a_shared_first_token_does_not_depend_on_the_draws(secret):
+    question, _ = question_and_key("hw8 sample_replies")
+    key = make_key(question, secret=secret)
+    answer = sampler_with(bug for bug in BUGS if bug != "its own first token")
+    (hint,) = judge(key, run_probe(key.request(), answer)).hints
+    assert "its own first token" in hint
