@@ -51,6 +51,6 @@ def bert_pretraining() -> None:
 
 def bert_tasks(names: Sequence[str]) -> None:
     alt = f"The same BERT with a linear head on different tokens, for {', '.join(names)}."
-    with figure(alt, rows=len(names), size=(6.5, 2.4 * len(names))) as axes:
+    with figure(alt, rows=len(names), size=(7.5, 2.4 * len(names))) as axes:
         for ax, name in zip(axes if len(names) > 1 else [axes], names, strict=True):
             bert_with_heads(ax, name.capitalize(), *TASKS[name])

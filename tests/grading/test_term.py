@@ -38,6 +38,18 @@ def test_lectures_are_released_in_stages_with_the_repositorys_address(toy, cours
     assert sorted(path.name[:2] for path in tmp_path.glob("slides/*.md")) == released()[:-1]
 
 
+def test_a_stage_after_a_whole_release_still_updates_the_lectures_that_are_there(
+    toy, course, tmp_path
+):
+    course("assign", toy.folder, "--out", tmp_path)
+    outdated, withdrawn = (tmp_path / "notebooks" / find_lecture(n).name for n in ("01", "02"))
+    outdated.write_text("outdated", encoding="utf-8")
+    withdrawn.unlink()
+    assert course("assign", "--lectures", "05", "--out", tmp_path)[0] == 0
+    assert outdated.read_bytes() == find_lecture("01").read_bytes()
+    assert not withdrawn.exists()
+
+
 def test_the_lines_for_colab_cost_no_points_and_raise_no_flag_of_their_own(course, toy, tmp_path):
     course("assign", toy.folder, "--solutions", "--url", URL, "--out", tmp_path / "class")
     solved = tmp_path / "class/notebooks/solutions"

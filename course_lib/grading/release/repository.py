@@ -67,7 +67,10 @@ def assign(
         )
     if into_the_course and (lectures or url):
         raise CourseError("--lectures and --url are for the students' copy: choose another --out.")
-    release = stages.extended(stages.read_release(out), lectures, url)
+    release = stages.read_release(out)
+    if lectures and release.lectures is None:  # a first stage must not drop what is there already
+        release.lectures = stages.lectures_in(out)
+    release = stages.extended(release, lectures, url)
     folder = out / "notebooks" / ("solutions" if solutions else "homework")
     contents: dict[Path, bytes] = {}
     for homework in homeworks:

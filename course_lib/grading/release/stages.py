@@ -56,6 +56,11 @@ def write_release(out: Path, release: Release) -> None:
     write_atomically(out / FILE, json.dumps({"format": FORMAT} | asdict(release), indent=1))
 
 
+def lectures_in(out: Path) -> list[str]:
+    """Return the numbers of the lectures that a students' repository holds."""
+    return [path.name[:2] for path in all_lectures() if (out / "notebooks" / path.name).is_file()]
+
+
 def extended(release: Release, lectures: str | None, url: str | None) -> Release:
     """Add a stage's lectures and address to what was released before."""
     if url and not ADDRESS.fullmatch(url):
