@@ -15,7 +15,7 @@ from course_lib.notebooks.lectures import find_lecture
 from tests.helpers import close, randomise
 from tests.notebooks.names import definitions_in
 
-PAIRS = [("Name a list.", " It is a list.", " list"), ("Say hi to the class.", " Hi.", " No, no")]
+PAIRS = [("Name a list.", "It is a list.", "list"), ("Say hi to the class.", "Hi.", "No, no")]
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,9 @@ def test_lora_is_pefts(llama):
 
 def test_the_sft_loss_is_trls(llama, page, tmp_path):
     trl, datasets = pytest.importorskip("trl"), pytest.importorskip("datasets")
-    rows = [{"prompt": page["our_template"](ask), "completion": reply} for ask, reply, _ in PAIRS]
+    rows = [
+        {"prompt": page["our_template"](ask), "completion": f" {reply}"} for ask, reply, _ in PAIRS
+    ]
     trainer = trl.SFTTrainer(
         theirs(llama),
         trl.SFTConfig(**settings(tmp_path)),
@@ -75,7 +77,7 @@ def test_the_dpo_loss_is_trls(llama, page, tmp_path):
     policy = randomise(copy.deepcopy(reference))
     policy.save_pretrained(tmp_path / "policy")
     rows = [
-        {"prompt": page["our_template"](ask), "chosen": chosen, "rejected": rejected}
+        {"prompt": page["our_template"](ask), "chosen": f" {chosen}", "rejected": f" {rejected}"}
         for ask, chosen, rejected in PAIRS
     ]
     trainer = trl.DPOTrainer(
