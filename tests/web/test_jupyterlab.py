@@ -11,10 +11,15 @@ from course_lib.notebooks.lectures import find_lecture, glossary_path
 pytestmark = pytest.mark.browser
 
 
+def wait_for_the_kernel(page):
+    # The toolbar's indicator says "idle" before there is a kernel, so read the status bar.
+    expect(page.get_by_text("Python 3 (ipykernel) | Idle")).to_be_visible()
+
+
 def test_a_name_error_says_to_run_the_cells_above(page, jupyterlab, tmp_path):
     write_notebook(new_notebook(["1 / 0", "lecture"]), tmp_path / "break.ipynb")
     page.goto(jupyterlab.format("break.ipynb"))
-    expect(page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
+    wait_for_the_kernel(page)
     page.locator(".jp-Cell .cm-content").first.click()
     page.keyboard.press("Shift+Enter")
     expect(page.locator(".jp-OutputArea").first).to_contain_text("ZeroDivisionError")
@@ -27,6 +32,6 @@ def test_the_glossary_opens_a_lecture_at_the_terms_section(page, jupyterlab, tmp
     for path in (glossary_path(), find_lecture("00")):
         shutil.copy(path, tmp_path)
     page.goto(jupyterlab.format("glossary.ipynb"))
-    expect(page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
+    wait_for_the_kernel(page)
     page.get_by_role("row").filter(has_text="The usual optimizer").get_by_role("link").click()
     expect(page.get_by_role("heading", name="The training loop")).to_be_in_viewport()
