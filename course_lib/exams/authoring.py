@@ -8,6 +8,12 @@ from typing import Any
 
 from course_lib.exams.problem import Number, Problem, Written
 
+# Another line could often cancel the fault, and a platform accepts only one line number.
+ONE_FAULT = (
+    "Exactly one line is wrong. Name the line that holds the mistake, even if a change to another"
+    " line could make up for it."
+)
+
 
 def numbers(values: Iterable[float]) -> str:
     """Write a vector, such as (1, -2, 0.5)."""
@@ -50,7 +56,7 @@ def find_the_fault(rng: Random, purpose: str, code: str, faults: Sequence[Fault]
         f"The student says what goes wrong. {fault.why}",
     ]
     return Problem(
-        [purpose, "Exactly one line is wrong.", f"```\n{listing}\n```"],
+        [purpose, ONE_FAULT, f"```\n{listing}\n```"],
         [
             Number("What is the number of the wrong line?", line),
             Written("Correct that line, and say in one sentence what the fault does.", rubric),

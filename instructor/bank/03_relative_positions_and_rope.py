@@ -99,8 +99,8 @@ def derive_that_rope_is_relative(rng):
             ),
             Number(
                 rf"Let $\theta = {step}°$, $m = {m}$ and $n = {n}$. We move the key to position"
-                f" {other}. Find the smallest position $m \\ge {other}$ of the query that keeps the"
-                " dot product the same, for all $q$ and $k$.",
+                f" {other}. Find the smallest position $m' \\ge {other}$ of the query that keeps"
+                " the dot product the same, for all $q$ and $k$.",
                 other + m - n,
             ),
         ],

@@ -46,7 +46,7 @@ def multiplications_of_a_block(rng):
             Number(
                 "Attention also computes the scores, and the weighted sums of the values. At which"
                 " length do these two products need as many multiplications as all the linear"
-                " layers?",
+                " layers need at that same length?",
                 (2 + factor) * width,
                 2,
             ),

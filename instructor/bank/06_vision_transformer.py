@@ -42,7 +42,7 @@ def token_of_a_pixel(rng):
         row, column = rng.randrange(patch, down * patch), rng.randrange(patch, across * patch)
         index = row // patch * across + column // patch
         inside = row % patch * patch + column % patch
-        if not {index, inside} & {row, column}:
+        if row % patch and not {index, inside} & {row, column}:
             break
     return Problem(
         f"""A grey image is {down * patch} pixels high and {across * patch} wide. It is cut into
@@ -94,9 +94,9 @@ def derive_that_patch_order_is_learned(rng):
         that was in slot $\pi(i)$.""",
         [
             Written(
-                "Show that a ViT with other position embeddings, and otherwise the same weights,"
-                " gives the old predictions on the shuffled images. Why does this argument fail for"
-                " a CNN?",
+                "Find new position embeddings with which the ViT, with all its other weights"
+                " unchanged, gives the old predictions on the shuffled images. Show that it does."
+                " Why does this argument fail for a CNN?",
                 [
                     r"Chooses $p'_i = p_{\pi(i)}$, so that each patch keeps its position"
                     r" embedding.",
@@ -106,11 +106,9 @@ def derive_that_patch_order_is_learned(rng):
                 ],
             ),
             Number(
-                rf"For six slots, counted from 0, let $\pi = {numbers(order)}$. One feature"
-                r" of the old"
-                f" position embeddings is {numbers(rows)}. What must that feature be in slot"
-                f" {slot} of"
-                " the new model?",
+                r"For six slots, counted from 0, let $(\pi(0), \pi(1), \ldots, \pi(5)) ="
+                f" {numbers(order)}$. One feature of the old position embeddings is"
+                f" {numbers(rows)}. What must that feature be in slot {slot} of the new model?",
                 rows[order[slot]],
             ),
         ],

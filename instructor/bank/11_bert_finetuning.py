@@ -43,17 +43,15 @@ def lora_by_hand(rng):
     def entries(count):
         return [rng.choice([-2, -1, 1, 2, 3]) for _ in range(count)]
 
-    x, row, a, b, alpha = (
-        entries(3),
-        entries(3),
-        [entries(3), entries(3)],
-        entries(2),
-        rng.choice([4, 6, 8]),
-    )
-    base = sum(p * q for p, q in zip(row, x, strict=True))
-    down = [sum(p * q for p, q in zip(r, x, strict=True)) for r in a]
-    output = base + alpha // 2 * (b[0] * down[0] + b[1] * down[1])
-    merged = row[0] + alpha // 2 * (b[0] * a[0][0] + b[1] * a[1][0])
+    while True:
+        x, row, b = entries(3), entries(3), entries(2)
+        a, alpha = [entries(3), entries(3)], rng.choice([4, 6, 8])
+        base = sum(p * q for p, q in zip(row, x, strict=True))
+        down = [sum(p * q for p, q in zip(r, x, strict=True)) for r in a]
+        output = base + alpha // 2 * (b[0] * down[0] + b[1] * down[1])
+        merged = row[0] + alpha // 2 * (b[0] * a[0][0] + b[1] * a[1][0])
+        if output != base and merged != row[0]:  # or ignoring the adapter would earn the points
+            break
     return Problem(
         rf"""A layer with LoRA computes $y = W x + \frac{{\alpha}}{{r}} B A x$, where $r$ is the
         rank. The first row of $W$ is {numbers(row)}, and the first row of $B$ is {numbers(b)}. The

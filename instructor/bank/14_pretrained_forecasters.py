@@ -138,9 +138,9 @@ def patches_with_missing_values(rng):
 @question(minutes=5)
 def fault_in_the_quantile_loss(rng):
     code = """
-    def mean_quantile_loss(predicted, truth, levels):
-        # predicted is (series, levels, steps), truth is (series, steps), levels is (levels,)
-        q = levels[:, None]
+    def mean_quantile_loss(predicted, truth, q):
+        # predicted is (series, levels, steps), and truth is (series, steps)
+        # q holds the quantile levels, and is (levels, 1)
         error = truth[:, None] - predicted
         too_low = q * error.clamp(min=0)
         too_high = (1 - q) * (-error).clamp(min=0)
@@ -148,7 +148,7 @@ def fault_in_the_quantile_loss(rng):
         return loss.mean()
     """
     faults = [
-        Fault("levels[:, None]", "levels.mean()", "All outputs learn the same quantile."),
+        Fault("(-error).clamp(min=0)", "error.clamp(max=0)", "A high forecast lowers the loss."),
         Fault("truth[:, None] - predicted", "predicted - truth[:, None]", "Level q learns 1 − q."),
         Fault("q * error.clamp(min=0)", "q * error.abs()", "A high forecast is charged twice."),
         Fault("(1 - q) *", "q *", "Both sides have the same slope, so it learns the median."),

@@ -12,9 +12,9 @@ def targets_of_a_conversation(rng):
     prompts, replies = rng.sample(range(8, 30), 2), rng.sample(range(3, 15), 2)
     return Problem(
         [
-            """A conversation for supervised fine-tuning has four turns. The user's counts include
-            all tokens of the chat template. Each reply is followed by one end token, which is not
-            in its count. We train the model to write both replies and to stop after each, and on
+            """A conversation for supervised fine-tuning has four turns. Each reply is followed by
+            one end token, which is in no count. All other tokens of the chat template are in the
+            user's counts. We train the model to write both replies and to stop after each, and on
             nothing else.""",
             table(
                 {
@@ -73,7 +73,9 @@ def dpo_by_hand(rng):
 
 @question(minutes=4)
 def bradley_terry_by_hand(rng):
-    first, second = rng.choices([40, 60, 75, 80, 90, 25, 20], k=2)
+    shares = [40, 60, 75, 80, 90, 25, 20]
+    first = rng.choice(shares)
+    second = rng.choice([share for share in shares if first + share != 100])  # 0.5 is a guess
     odds = first * second, (100 - first) * (100 - second)
     return Problem(
         rf"""In the Bradley-Terry model, a reply with the reward $a$ is preferred to one with the

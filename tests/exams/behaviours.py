@@ -117,7 +117,7 @@ def fault_in_test_windows(windows):
 def fault_in_the_quantile_loss(function):
     predicted, truth, levels = torch.randn(4, 3, 5), torch.randn(4, 5), [0.1, 0.5, 0.8]
     losses = [mean_pinball_loss(truth, predicted[:, i], alpha=q) for i, q in enumerate(levels)]
-    assert abs(function(predicted, truth, torch.tensor(levels)) - sum(losses) / 3) < 1e-5
+    assert abs(function(predicted, truth, torch.tensor(levels)[:, None]) - sum(losses) / 3) < 1e-5
 
 
 def fault_in_a_replys_log_probability(function):

@@ -77,6 +77,16 @@ def test_a_question_with_numbers_has_too_many_answers_to_learn(name):
     assert distinct_answers(BANK[name]) >= FEW_ANSWERS
 
 
+def test_no_draw_is_answered_by_skipping_the_method():
+    for problem in draws("lora_by_hand", TRIALS):
+        row, x = problem.given["row"], problem.given["x"]
+        assert problem.parts[0].value != torch.tensor(row) @ torch.tensor(x)
+        assert problem.parts[1].value != row[0]
+    assert all(p.parts[0].value != 0.5 for p in draws("bradley_terry_by_hand", TRIALS))
+    for problem in draws("token_of_a_pixel", TRIALS):
+        assert problem.parts[1].value != problem.given["pixel"][1] % problem.given["patch"]
+
+
 @pytest.mark.parametrize("name", BANK)
 def test_every_draw_is_well_formed(name):
     problems = draws(name, TRIALS)
