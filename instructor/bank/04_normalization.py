@@ -37,7 +37,8 @@ def layer_norm_by_hand(rng):
 def rms_norm_by_hand(rng):
     sizes, rms = rng.choice([((1, 1, 7, 7), 5), ((1, 5, 5, 7), 5), ((1, 1, 3, 5), 3)])
     x = [rng.choice([-1, 1, 1]) * size for size in rng.sample(sizes, 4)]
-    gain, factor, index = rng.randint(2, 6), rng.choice([-10, -3, -2]), rng.randrange(4)
+    gain = rng.choice([gain for gain in range(2, 7) if gain != rms])  # or the output is the input
+    factor, index = rng.choice([-10, -3, -2]), rng.randrange(4)
     output = gain * x[index] / rms
     return Problem(
         f"RMSNorm gets the token $x = {numbers(x)}$. Every gain is {gain}. Ignore the epsilon.",

@@ -65,6 +65,8 @@ def patch_embedding_by_hand(rng):
     image = [[rng.randint(0, 5) for _ in range(4)] for _ in range(4)]
     weights, bias, index = rng.sample([-2, -1, 1, 2, 3], 4), rng.randint(1, 5), rng.randint(1, 2)
     top, left = 2 * (index // 2), 2 * (index % 2)
+    # The patch is not symmetric, so that flattening it column by column gives another answer.
+    image[top + 1][left] = (image[top][left + 1] + rng.randint(1, 5)) % 6
     patch = image[top][left : left + 2] + image[top + 1][left : left + 2]
     feature = bias + sum(w * pixel for w, pixel in zip(weights, patch, strict=True))
     return Problem(

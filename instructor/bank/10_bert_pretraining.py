@@ -27,7 +27,7 @@ def wordpiece_by_hand(rng):
         *{word}*.""",
         [
             Number("How many tokens does the word become?", len(pieces), 2),
-            Number("How many letters does the second token have?", len(pieces[1]) - 2),
+            Number("How many letters does the token after the first one have?", len(pieces[1]) - 2),
         ],
         f"""WordPiece goes from left to right, and always takes the longest token that fits. Every
         token after the first needs `##`. The result is `{" ".join(pieces)}`.""",
@@ -59,10 +59,15 @@ def input_for_a_pair(rng):
 def masked_loss_by_hand(rng):
     kinds = ["masked", "masked", "replaced", "kept", "no", "no", "no"]
     kinds = rng.sample(kinds, len(kinds))
-    bits = [
-        rng.randint(2, 7) if kind in ("masked", "replaced") else rng.randint(1, 2) for kind in kinds
-    ]
-    scored = [bit for bit, kind in zip(bits, kinds, strict=True) if kind != "no"]
+    while True:
+        bits = [
+            rng.randint(2, 7) if kind in ("masked", "replaced") else rng.randint(1, 2)
+            for kind in kinds
+        ]
+        scored = [bit for bit, kind in zip(bits, kinds, strict=True) if kind != "no"]
+        masked = [bit for bit, kind in zip(bits, kinds, strict=True) if kind == "masked"]
+        if sum(scored) / 4 != sum(masked) / 2:  # scoring only [MASK] must give another answer
+            break
     shown = {"masked": "`[MASK]`", "replaced": "random", "kept": "original", "no": "original"}
     return Problem(
         [
@@ -80,7 +85,7 @@ def masked_loss_by_hand(rng):
         rf"""All four chosen positions count, whichever token BERT reads there. The others do not.
         Their losses are {", ".join(map(str, scored))} times $\ln 2$, and the loss is their
         mean.""",
-        given={"bits": bits, "chosen": [kind != "no" for kind in kinds]},
+        given={"bits": bits, "kinds": kinds},
     )
 
 

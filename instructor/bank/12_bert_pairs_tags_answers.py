@@ -29,7 +29,12 @@ def entity_f1_from_tags(rng):
         ],
         [
             Number("What is its accuracy on the words' tags?", same / 10, 1, 2),
-            Number("What is its entity-level F1?", 2 * right / (len(truth) + len(predicted)), 2, 2),
+            Number(
+                "What is its entity-level F1, over all types together?",
+                2 * right / (len(truth) + len(predicted)),
+                2,
+                2,
+            ),
         ],
         f"""{same} of the ten tags are right. An entity is right only if its start, its end and its
         type are all right. The precision is {right}/{len(predicted)}, and the recall is

@@ -45,7 +45,8 @@ def best_forecast_of_a_quantile(rng):
 def coverage_from_a_chart(rng):
     low = [rng.randint(2, 4) for _ in range(10)]
     high = [value + rng.randint(2, 4) for value in low]
-    above, below = rng.randint(0, 5), rng.randint(0, 3)
+    above = rng.choice([0, 2, 3, 4, 5])  # never the counts of a calibrated forecaster
+    below = rng.choice([count for count in range(4) if above + count != 2])
     sides = rng.sample([1] * above + [-1] * below + [0] * (10 - above - below), 10)
     truth = [
         {1: b + 1, -1: a - 1, 0: rng.randint(a + 1, b - 1)}[side]

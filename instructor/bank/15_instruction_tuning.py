@@ -13,9 +13,9 @@ def targets_of_a_conversation(rng):
     return Problem(
         [
             """A conversation for supervised fine-tuning has four turns. Each reply is followed by
-            one end token, which is in no count. All other tokens of the chat template are in the
-            user's counts. We train the model to write both replies and to stop after each, and on
-            nothing else.""",
+            one end token, which the table does not include. The table counts all other tokens of
+            the chat template as the user's. We train the model to write both replies and to stop
+            after each, and on nothing else.""",
             table(
                 {
                     "turn": ["user", "reply", "user", "reply"],
@@ -55,7 +55,7 @@ def dpo_by_hand(rng):
             ),
         ],
         [
-            Number(r"The loss is $\ln x$. What is $x$?", 1 + 2.0**-margin, 2, 3),
+            Number(r"The loss is $\ln z$. What is $z$?", 1 + 2.0**-margin, 2, 3),
             Number(
                 "By which factor has training multiplied the probability of the chosen reply?",
                 2.0**chosen,
@@ -108,7 +108,7 @@ def derive_dpo_from_the_best_policy(rng):
                 {
                     "reply": "ABC",
                     "reference": [p / 10 for p in reference],
-                    "reward": [rf"${beta * power} \ln 2$" for power in powers],
+                    "reward": [rf"${beta * power} \ln 2$" if power else "$0$" for power in powers],
                 }
             ),
         ],

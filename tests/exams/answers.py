@@ -339,8 +339,8 @@ def input_for_a_pair(first, second, length):
     return encoded.attention_mask.count(0), sum(encoded.type_ids), encoded.tokens.index("b")
 
 
-def masked_loss_by_hand(bits, chosen):
-    yield loss_in_bits(bits, chosen)
+def masked_loss_by_hand(bits, kinds):
+    yield loss_in_bits(bits, [kind != "no" for kind in kinds])
 
 
 def parameters_of_berts_embeddings(vocabulary, width, length):

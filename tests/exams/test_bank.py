@@ -77,14 +77,31 @@ def test_a_question_with_numbers_has_too_many_answers_to_learn(name):
     assert distinct_answers(BANK[name]) >= FEW_ANSWERS
 
 
-def test_no_draw_is_answered_by_skipping_the_method():
-    for problem in draws("lora_by_hand", TRIALS):
-        row, x = problem.given["row"], problem.given["x"]
-        assert problem.parts[0].value != torch.tensor(row) @ torch.tensor(x)
-        assert problem.parts[1].value != row[0]
-    assert all(p.parts[0].value != 0.5 for p in draws("bradley_terry_by_hand", TRIALS))
-    for problem in draws("token_of_a_pixel", TRIALS):
-        assert problem.parts[1].value != problem.given["pixel"][1] % problem.given["patch"]
+def mean_over_mask_tokens(bits, kinds):
+    return sum(bit for bit, kind in zip(bits, kinds, strict=True) if kind == "masked") / 2
+
+
+def flattened_by_columns(image, weights, bias, index):
+    patch = torch.tensor(image).unfold(0, 2, 2).unfold(1, 2, 2).flatten(0, 1)[index]
+    return patch.T.flatten() @ torch.tensor(weights) + bias
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "shortcut"),
+    [
+        ("rms_norm_by_hand", 0, lambda x, index, **_: x[index]),
+        ("token_of_a_pixel", 1, lambda pixel, patch, **_: pixel[1] % patch),
+        ("patch_embedding_by_hand", 0, flattened_by_columns),
+        ("masked_loss_by_hand", 0, mean_over_mask_tokens),
+        ("lora_by_hand", 0, lambda row, x, **_: torch.tensor(row) @ torch.tensor(x)),
+        ("lora_by_hand", 1, lambda row, **_: row[0]),
+        ("coverage_from_a_chart", 0, lambda **_: 80),
+        ("coverage_from_a_chart", 1, lambda **_: 0),
+        ("bradley_terry_by_hand", 0, lambda **_: 0.5),
+    ],
+)
+def test_a_guess_or_a_common_mistake_never_gives_the_answer(name, part, shortcut):
+    assert all(p.parts[part].value != shortcut(**p.given) for p in draws(name, TRIALS))
 
 
 @pytest.mark.parametrize("name", BANK)
