@@ -13,6 +13,7 @@ REMEDIES = {
     errno.ENOSPC: "free some space on that disk, and run this again",
     errno.EDQUOT: "free some space on that disk, and run this again",
     errno.EACCES: "close it if Excel or another program has it open, or check its permissions",
+    errno.EPIPE: "the program that read the output has stopped, so this command did not finish",
 }
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -67,3 +68,13 @@ def test_doctor_finds_a_corrupt_file_and_an_idle_gpu(course, tmp_path, monkeypat
     assert (
         status == 1 and "ETTh1.csv is corrupt" in printed and "GPU that torch cannot use" in printed
     )
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows gives another error number")
+def test_a_closed_pipe_is_not_blamed_on_a_path():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-u", "-m", "course_lib", "exam", "--list", "--lectures", "01"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True, check=False)
+    os.close(writer)
+    assert done.returncode == 2 and "did not finish" in done.stderr
