@@ -23,8 +23,8 @@ def masked_loss() -> None:
     tokens = ["User:", "Say", "hi.", "Assistant:", "Hi", "there", "<end>"]
     labels: list[Step] = [("−100", None)] * 3 + [(token, GREEN) for token in tokens[4:]]
     rows_of_boxes(
-        "Only the answer's tokens are labels",
-        "The prompt is read but not predicted. The answer and the end token are predicted.",
+        "Only the reply's tokens and the end token are labels",
+        "The prompt is read but not predicted. The reply and the end token are predicted.",
         {
             "input": [(t, GREY if i < 4 else ORANGE) for i, t in enumerate(tokens[:-1])],
             "label": labels,
@@ -34,8 +34,8 @@ def masked_loss() -> None:
 
 def rlhf_and_dpo() -> None:
     rows_of_boxes(
-        "RLHF has three steps after the preferences. DPO has one.",
-        "RLHF fits a reward model, samples and scores answers, and updates. DPO only updates.",
+        "RLHF needs a reward model and sampling. DPO needs neither.",
+        "RLHF fits a reward model, samples and scores replies, and updates. DPO only updates.",
         {
             "RLHF": [
                 ("pairs", None),
