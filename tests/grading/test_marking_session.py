@@ -92,3 +92,10 @@ def test_an_automatic_mark_is_overridden_and_a_lost_row_is_named_once(toy, out):
     mark(out, "007", "0", "", "double")
     save_lines(out / "overrides.csv", empty)
     assert "is gone from overrides.csv" in report(toy, out) and "gone" not in report(toy, out)
+
+
+def test_comments_are_numbered_in_the_order_of_saving_however_fast_the_marker_is(out):
+    mark(out, "ann", "1", "First.")
+    mark(out, "007", "0", "Second.")  # the page has asked for no overview in between
+    comments = MarkingSession(out).overview("why", names=True)["comments"]
+    assert comments[:2] == [("1", "First."), ("0", "Second.")]

@@ -10,7 +10,7 @@ from typing import Any
 from course_lib.errors import CourseError
 from course_lib.files import write_atomically
 from course_lib.grading.manual import journal, mark_log, markup
-from course_lib.grading.manual.comments import numbered_comments
+from course_lib.grading.manual.comments import Comment, numbered_comments
 from course_lib.grading.manual.final_grades import final_grades
 from course_lib.grading.manual.inputs import lock, read_inputs
 from course_lib.grading.manual.marks import StudentLookup
@@ -77,6 +77,12 @@ class AnswerToMark:
         }
 
 
+def find_answer(answers: dict[str, AnswerToMark], key: str) -> AnswerToMark:
+    if key not in answers:
+        raise CourseError("This answer is no longer in the results folder: reload the page.")
+    return answers[key]
+
+
 class MarkingSession:
     """Every call reads the sheets again: a spreadsheet or the grader may have changed them."""
 
@@ -132,9 +138,6 @@ class MarkingSession:
         question = question if question in items else order[0]
         assert question is not None
         states = {n: [s.state(names=names) for s in answers[n].values()] for n in order}
-        used = Counter(
-            (each["score"], each["comment"]) for each in states[question] if each["comment"]
-        )
         return {
             "homework": self.outline.name,
             "questions": [
@@ -155,21 +158,21 @@ class MarkingSession:
             "students": sorted(
                 states[question], key=lambda s: (comparable(s["name"] or ""), s["key"])
             ),
-            "comments": numbered_comments(self.out, question, used),
+            "comments": self.comments(question, answers[question]),
             "warnings": self.warnings
             if names
             else ["Show the names to read a warning."] * bool(self.warnings),
         }
 
-    def find_answer(self, question: str, key: str) -> AnswerToMark:
-        answer = self.answers_to_mark().get(question, {}).get(key)
-        if answer is None:
-            raise CourseError("This answer is no longer in the results folder: reload the page.")
-        return answer
+    def comments(self, question: str, answers: dict[str, AnswerToMark]) -> list[Comment | None]:
+        """Give a digit key to each new comment on these answers, and return each key's comment."""
+        typed = (answer.typed for answer in answers.values())
+        used = Counter((number(score), comment) for score, comment in typed if comment)
+        return numbered_comments(self.out, question, used)
 
     def answer(self, question: str, key: str, *, names: bool) -> dict[str, Any]:
         """Return one student's answer as HTML, with its current mark."""
-        answer = self.find_answer(question, key)
+        answer = find_answer(self.answers_to_mark().get(question, {}), key)
         result, parts = answer.result, answer.result.shown.get(question, [])
         if not parts and result.written.get(question):
             parts = [Part("markdown", result.written[question])]
@@ -196,7 +199,10 @@ class MarkingSession:
     ) -> dict[str, str]:
         """Save one mark, unless it has changed since the page showed `seen`."""
         with lock(self.out):
-            answer = self.find_answer(question, key)
+            answers = self.answers_to_mark().get(question, {})
+            answer = find_answer(answers, key)
+            # The page numbers comments in the order of saving, before it gets a new overview.
+            self.comments(question, answers)
             try:
                 text = typed["score"].strip()
                 score = as_score(text, self.outline.items[question].points) if text else None
